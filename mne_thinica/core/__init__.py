@@ -1,0 +1,1 @@
+"""The mathematics, on arrays: no MNE, no plotting and no printing."""

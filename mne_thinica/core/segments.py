@@ -1,0 +1,208 @@
+"""Data as stretches of contiguous samples, read block by block."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .checks import MAX_CHANNELS, check_integer
+from .linalg import Array, adjoint
+from .threads import sum_blocks
+
+_BLOCK_VALUES = 2**18
+_N_PIECES = 32
+
+
+@dataclass(frozen=True)
+class Segments:
+    """The usable stretches of a recording. No lag or filter may cross from one to the next.
+
+    Attributes
+    ----------
+    read : callable
+        ``read(start, stop)`` gives those samples as (channels, times). Epochs lie end to end on
+        this time line. The result may be a view of the user's data: never write to it.
+    spans : array of int, shape (n_segments, 2)
+        The start and stop of each stretch, ascending.
+    n_channels : int
+        The number of rows that ``read`` gives.
+    """
+
+    read: Callable[[int, int], Array]
+    spans: Array
+    n_channels: int
+
+    @classmethod
+    def from_array(cls, data: Any) -> "Segments":
+        """Wrap an array of shape (channels, times) or (epochs, channels, times)."""
+        data = np.asarray(data)
+        if data.ndim not in (2, 3) or data.size == 0:
+            raise ValueError(
+                "X must have shape (n_channels, n_times) or (n_epochs, n_channels, n_times), "
+                f"got {data.shape}."
+            )
+        if data.dtype.kind not in "biufc":
+            raise TypeError(f"X must hold numbers, got the data type {data.dtype}.")
+        if data.ndim == 2:
+            data = data[np.newaxis]
+        return cls.from_epochs(lambda first, last: data[first:last], *data.shape)
+
+    @classmethod
+    def from_epochs(
+        cls, fetch: Callable[[int, int], Array], n_epochs: int, n_channels: int, n_times: int
+    ) -> "Segments":
+        """Lay end to end the epochs that ``fetch(first, last)`` gives."""
+
+        def read(start: int, stop: int) -> Array:
+            first = start // n_times
+            epochs = fetch(first, -(-stop // n_times))
+            start, stop = start - first * n_times, stop - first * n_times
+            if len(epochs) == 1:
+                return epochs[0, :, start:stop]
+            return epochs.transpose(1, 0, 2).reshape(n_channels, -1)[:, start:stop]
+
+        return cls(read, spans_of(np.full(n_epochs, n_times)), n_channels)
+
+    @property
+    def lengths(self) -> Array:
+        """The number of samples in each stretch."""
+        return self.spans[:, 1] - self.spans[:, 0]
+
+    @property
+    def n_samples(self) -> int:
+        """The number of samples in all stretches."""
+        return int(self.lengths.sum())
+
+    def blocks(self) -> list[tuple[int, int, int]]:
+        """Cut the samples into cache-sized blocks, for work that ignores their order.
+
+        Each is ``(start, stop, position)``, with its position among the usable samples.
+        """
+        size = max(_BLOCK_VALUES // self.n_channels, 2048)
+        apart = self.spans[1:, 0] > self.spans[:-1, 1]
+        starts, stops = self.spans[np.r_[True, apart], 0], self.spans[np.r_[apart, True], 1]
+        blocks, position = [], 0
+        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+            for first in range(start, stop, size):
+                blocks.append((first, min(first + size, stop), position + first - start))
+            position += stop - start
+        return blocks
+
+    def gather(self) -> Array:
+        """Read all usable samples into one array of shape (channels, n_samples)."""
+        first = self.read(self.spans[0, 0], self.spans[0, 0] + 1)
+        data = np.empty((self.n_channels, self.n_samples), np.result_type(first, float))
+        for start, stop, position in self.blocks():
+            data[:, position : position + stop - start] = self.read(start, stop)
+        return data
+
+    def without(self, gaps: Any) -> "Segments":
+        """Leave out the ``(start, stop)`` gaps; one of length zero only splits a stretch."""
+        gaps = np.asarray(gaps, int).reshape(-1, 2)
+        edges = np.unique(np.r_[self.spans.ravel(), gaps.ravel()])
+        starts = edges[:-1]
+        kept = covered(self.spans, starts) & ~covered(gaps, starts)
+        return replace(self, spans=np.c_[starts, edges[1:]][kept])
+
+    def limited(self, n_samples: int) -> "Segments":
+        """Keep about ``n_samples`` samples at most, as long pieces spread evenly."""
+        if self.n_samples <= n_samples:
+            return self
+        size = max(n_samples // _N_PIECES, 1)
+        pieces = np.array(
+            [
+                (first, min(first + size, stop))
+                for start, stop in self.spans.tolist()
+                for first in range(start, stop, size)
+            ]
+        )
+        count = max(len(pieces) * n_samples // self.n_samples, 1)
+        chosen = ((np.arange(count) + 0.5) * len(pieces) / count).astype(int)
+        return self.without(np.delete(pieces, chosen, axis=0))
+
+
+def spans_of(lengths: Array) -> Array:
+    """Return the start and stop of stretches that lie end to end."""
+    stops = np.cumsum(lengths)
+    return np.c_[stops - lengths, stops]
+
+
+def covered(spans: Array, samples: Array) -> Array:
+    """Tell which samples lie inside any of the spans, which may overlap."""
+    opened, closed = (np.searchsorted(np.sort(edge), samples, "right") for edge in spans.T)
+    return opened > closed
+
+
+def runs_of(mask: Array) -> Array:
+    """Return the start and stop of each run of true values."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+class NonFiniteError(ValueError):
+    """The data hold a NaN or an infinity, at ``channel`` and ``sample``."""
+
+    def __init__(self, message: str, channel: int = 0, sample: int = 0) -> None:
+        super().__init__(message)
+        self.channel, self.sample = channel, sample
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one pass over the data tells.
+
+    ``peaks`` and ``spreads`` have a row for each block and a column for each channel: the
+    largest deviation from the block's mean, and the standard deviation.
+    """
+
+    mean: Array
+    covariance: Array
+    peaks: Array
+    spreads: Array
+
+
+def survey(segments: Segments) -> Survey:
+    """Accumulate the mean and the covariance in double precision."""
+    check_integer("The number of channels", segments.n_channels, most=MAX_CHANNELS)
+    if segments.n_samples <= segments.n_channels:
+        raise ValueError(
+            f"ICA needs more samples than channels, got {segments.n_samples} usable samples of "
+            f"{segments.n_channels} channels. Use more data, or check that the shape is "
+            "(n_channels, n_times)."
+        )
+    blocks = segments.blocks()
+    peaks, spreads = np.empty((2, len(blocks), segments.n_channels))
+    # Sums around a typical value lose nothing to a large offset, and a flat channel sums to zero.
+    head = segments.read(*blocks[0][:2])[:, :33]
+    shift = np.sort(head.astype(np.result_type(head, float)))[:, [head.shape[1] // 2]]
+
+    def accumulate(index: int) -> tuple[Array, Array]:
+        start, stop, _ = blocks[index]
+        samples = segments.read(start, stop)
+        with np.errstate(invalid="ignore", over="ignore"):
+            block = samples - shift
+            total, products = block.sum(axis=1), block @ adjoint(block)
+        if not np.isfinite(products.diagonal()).all():
+            _refuse_non_finite(segments)
+        centre = total / (stop - start)
+        spreads[index] = np.sqrt(abs(products.diagonal() / (stop - start) - abs(centre) ** 2))
+        values, centre = block.real, centre.real
+        peaks[index] = np.maximum(values.max(axis=1) - centre, centre - values.min(axis=1))
+        return total, products
+
+    total, products = sum_blocks(accumulate, range(len(blocks)))
+    centre = total / segments.n_samples
+    covariance = products / segments.n_samples - np.outer(centre, centre.conj())
+    return Survey(shift[:, 0] + centre, covariance, peaks, spreads)
+
+
+def _refuse_non_finite(segments: Segments) -> None:
+    for start, stop, _ in segments.blocks():
+        for sample, channel in np.argwhere(~np.isfinite(segments.read(start, stop).T))[:1]:
+            raise NonFiniteError(
+                f"The data hold a non-finite value (NaN or inf) in channel {channel} at sample "
+                f"{start + sample}.",
+                channel,
+                start + sample,
+            )
+    raise ValueError("The data are too large to square in double precision. Check their units.")

@@ -1,0 +1,161 @@
+"""Thin ICA on whitened data: the options, and the order in which the stages run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .ascent import Oblique, Orthonormal, Solution, Stopping, fixed_point, quasi_newton
+from .checks import check_choice, check_integer
+from .contrasts import Contrast, bind, check_contrast
+from .linalg import Array, polar_rows, qr_rows
+from .objectives import Objective
+from .search import search
+from .threads import block_threads
+from .whitened import Whitened
+from .whitening import Whitening
+
+_MAX_ITER = 500
+_COARSE_SAMPLES = 8192
+_COARSE_SAMPLES_PER_DIMENSION = 40
+# In units of N / T nats, which is what fitting one row to pure noise gains.
+_NEGLIGIBLE = 0.02
+_FLOOR = 4.0
+
+
+@dataclass(frozen=True)
+class Options:
+    """The solver's settings; :func:`mne_thinica.thin_ica` describes them."""
+
+    contrast: Contrast = "auto"
+    extraction: str = "simultaneous"
+    optimizer: str = "auto"
+    projection: bool = True
+    n_inner: int = 1
+    init: Any = "auto"
+    max_iter: Any = "auto"
+    tol: Any = "auto"
+    orthogonal: Any = "auto"
+    callback: Callable[[Array], None] | None = None
+
+    def __post_init__(self) -> None:
+        check_contrast(self.contrast)
+        check_choice("extraction", self.extraction, ("simultaneous", "hierarchical"))
+        check_choice("optimizer", self.optimizer, ("auto", "fixed-point"))
+        check_integer("n_inner", self.n_inner)
+        if isinstance(self.init, str):
+            check_choice("init, unless it is an array,", self.init, ("auto", "identity"))
+        if self.max_iter != "auto":
+            check_integer('max_iter, unless it is "auto",', self.max_iter)
+        if self.tol != "auto" and not (isinstance(self.tol, Real) and float(self.tol) >= 0):
+            raise ValueError(f'tol must be "auto" or an angle in radians, got {self.tol!r}.')
+        if self.orthogonal not in ("auto", True):
+            raise ValueError(f'orthogonal must be "auto" or True, got {self.orthogonal!r}.')
+
+    @property
+    def is_fixed_point(self) -> bool:
+        """Whether the paper's iteration runs; inner steps and no projection exist only there."""
+        return self.optimizer == "fixed-point" or self.n_inner > 1 or not self.projection
+
+    @property
+    def needs_double(self) -> bool:
+        """Whether the working copy must be in double precision."""
+        return self.is_fixed_point or (self.tol != "auto" and self.tol < 1e-4)
+
+    def within(self, whitening: Whitening) -> "Options":
+        """Turn the settings that speak of filters on the sensors into rows in whitened space."""
+        options = self
+        if not isinstance(self.init, str):
+            filters, n_channels = np.atleast_2d(self.init), len(whitening.mean)
+            if filters.ndim != 2 or filters.shape[1] != n_channels:
+                raise ValueError(
+                    f"init must hold a filter in each row, of shape (n_components, {n_channels}), "
+                    f"got {filters.shape}."
+                )
+            options = replace(options, init=filters @ whitening.inverse)
+        if callback := self.callback:
+            options = replace(options, callback=lambda rows: callback(rows @ whitening.matrix))
+        return options
+
+
+def count_components(n_components: int | float | None, rank: int) -> int:
+    """Return P."""
+    if n_components is None or isinstance(n_components, float):
+        return rank
+    if n_components > rank:
+        raise ValueError(
+            f"n_components={n_components} is more than the rank of the data, which is {rank}. "
+            "An average reference, projectors, interpolated or flat channels and Maxwell "
+            f"filtering all lower the rank. Ask for at most {rank}."
+        )
+    return int(n_components)
+
+
+@block_threads()
+def solve(data: Whitened, count: int, options: Options) -> Solution:
+    """Extract ``count`` sources from whitened data."""
+    coarse = data.thinned(max(_COARSE_SAMPLES, _COARSE_SAMPLES_PER_DIMENSION * data.rank))
+    objective, rough = bind(options.contrast, data, coarse)
+    stopping = _stopping(objective, data, options)
+    hasty = _stopping(rough, coarse, replace(options, tol="auto"))
+    hasty = replace(hasty, tol=10 * hasty.tol, negligible=10 * hasty.negligible)
+    if options.callback:
+        stopping = replace(stopping, callback=options.callback)
+    hierarchical = options.extraction == "hierarchical"
+    is_searched = isinstance(options.init, str) and options.init == "auto"
+    rows = search(rough, coarse, count, hasty) if is_searched else _given(data, count, options)
+    if options.is_fixed_point:
+        return fixed_point(
+            objective,
+            rows,
+            stopping,
+            hierarchical=hierarchical,
+            projection=options.projection,
+            n_inner=options.n_inner,
+        )
+    if hierarchical:
+        return _one_by_one(objective, rows, stopping)
+    is_free = options.contrast == options.orthogonal == "auto" and not data.is_complex
+    is_oblique = is_free and 1 < count == data.rank
+    if is_oblique or (is_searched and coarse is not data):
+        rows = quasi_newton(rough, rows, hasty, Orthonormal()).rows
+    return quasi_newton(objective, rows, stopping, Oblique() if is_oblique else Orthonormal())
+
+
+def _stopping(objective: Objective, data: Whitened, options: Options) -> Stopping:
+    n_samples = data.z.shape[1] / data.step
+    noise = objective.unit * data.rank / n_samples
+    is_statistical = options.tol == options.contrast == "auto"
+    return Stopping(
+        max_iter=_MAX_ITER if options.max_iter == "auto" else options.max_iter,
+        tol=0.02 / n_samples**0.5 if options.tol == "auto" else options.tol,
+        negligible=_NEGLIGIBLE * noise if is_statistical else 0,
+        floor=_FLOOR * noise,
+    )
+
+
+def _given(data: Whitened, count: int, options: Options) -> Array:
+    dtype = np.result_type(data.z, float)
+    if isinstance(options.init, str):
+        return np.eye(count, data.rank, dtype=dtype)
+    rows = options.init
+    if len(rows) != count or not np.isfinite(rows).all() or np.linalg.matrix_rank(rows) < count:
+        raise ValueError(f"init must hold {count} finite, linearly independent filters.")
+    return (qr_rows if options.extraction == "hierarchical" else polar_rows)(rows.astype(dtype))
+
+
+def _one_by_one(objective: Objective, rows: Array, stopping: Stopping) -> Solution:
+    """Maximise each row in the complement of the rows before it."""
+    found: list[Solution] = []
+    history: list[float] = []
+    for index in range(len(rows)):
+        rows = qr_rows(rows)
+        solution = quasi_newton(objective, rows[[index]], stopping, Orthonormal(rows[:index]))
+        rows[index] = solution.rows[0]
+        history[-1:] = (history[-1] if history else 0) + solution.history
+        found.append(solution)
+    scores = np.concatenate([solution.scores for solution in found])
+    converged = np.concatenate([solution.converged for solution in found])
+    return Solution(rows, scores, converged, np.array(history))

@@ -1,0 +1,96 @@
+"""Threads over blocks of data.
+
+BLAS spreads a thin matrix product poorly, and NumPy's elementwise work not at all. So we take
+over the threads that BLAS was allowed, and give each of them whole blocks.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from .linalg import Array
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MAX_THREADS = 8
+_local = threading.local()
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def block_threads() -> Iterator[None]:
+    """Hold BLAS to one thread and lend its threads to :func:`map_blocks`.
+
+    Wrap a whole computation in this: between two maps, a BLAS thread that was woken would
+    spin on a core that the next map needs.
+    """
+    allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
+    if allowed == 1 or hasattr(_local, "pool"):
+        yield
+        return
+    n_threads = min(allowed, _MAX_THREADS)
+    with _blas().limit(limits=1), ThreadPoolExecutor(n_threads - 1) as pool:
+        _local.pool = pool, n_threads
+        try:
+            yield
+        finally:
+            del _local.pool
+
+
+def map_blocks(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Call ``function`` on every item, side by side, and return the results in order."""
+    if len(items) < 2 or getattr(_local, "busy", False):
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = list(range(len(items)))[::-1]
+
+    def work() -> None:
+        _local.busy = True
+        try:
+            while (index := _take(waiting)) is not None:
+                results[index] = function(items[index])
+        finally:
+            waiting.clear()  # after an error or an interrupt, the other threads stop too
+            _local.busy = False
+
+    with block_threads():
+        pool, n_threads = getattr(_local, "pool", (None, 1))
+        others = [pool.submit(work) for _ in range(min(n_threads, len(items)) - 1) if pool]
+        work()
+        for other in others:
+            other.result()
+    return results
+
+
+def _take(waiting: list[int]) -> int | None:
+    try:
+        return waiting.pop()
+    except IndexError:
+        return None
+
+
+def sum_blocks(function: Callable[[Item], Sequence[Array]], items: Sequence[Item]) -> list[Array]:
+    """Add up, in double precision, the arrays that ``function`` returns for each item.
+
+    The order of the additions is fixed, so the number of threads cannot change the result.
+    """
+
+    def add(parts: Iterator[Sequence[Array]]) -> list[Array]:
+        totals = [part.astype(complex if part.dtype.kind == "c" else float) for part in next(parts)]
+        for arrays in parts:
+            for total, array in zip(totals, arrays, strict=True):
+                total += array
+        return totals
+
+    shares = [items[first::_MAX_THREADS] for first in range(min(_MAX_THREADS, len(items)))]
+    return add(iter(map_blocks(lambda share: add(map(function, share)), shares)))

@@ -1,0 +1,147 @@
+"""The solver's working copy of the data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .linalg import Array, adjoint
+from .segments import Segments, spans_of
+from .threads import map_blocks, sum_blocks
+from .whitening import Whitening
+
+_HELD_VALUES = 48_000_000
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def samples_to_hold(rank: int, n_components: int) -> int:
+    """Return how many samples the working copy holds at most; more would add little."""
+    return max(_HELD_VALUES // rank, 1000 * rank, 20 * rank * n_components)
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """Whitened stretches of contiguous samples, end to end in memory.
+
+    Attributes
+    ----------
+    z : array, shape (N, T)
+        The samples.
+    lengths : array of int
+        The length of each stretch.
+    sfreq : float | None
+        The sampling rate in Hz, if it is known.
+    step : float
+        Statistics of single instants may use one sample in ``step``. Lags and filters always
+        see the full rate.
+    is_white : bool
+        Whether the covariance of ``z`` is the identity, so that it need not be computed.
+    """
+
+    z: Array
+    lengths: Array
+    sfreq: float | None = None
+    step: float = 1
+    is_white: bool = True
+
+    @classmethod
+    def load(
+        cls, segments: Segments, whitening: Whitening, *, double: bool = False, whole: bool = True
+    ) -> "Whitened":
+        """Read and whiten; ``whole`` says that ``whitening`` came from just these samples."""
+        exact = np.result_type(whitening.matrix, whitening.mean)
+        single = np.dtype(np.complex64 if exact.kind == "c" else np.float32)
+        z = np.empty((whitening.rank, segments.n_samples), exact if double else single)
+        # Single precision would bury the weak directions of ill-conditioned data, and it cannot
+        # hold every unit.
+        spread = np.linalg.norm(whitening.inverse, axis=1)
+        gains = abs(whitening.matrix) @ spread
+        is_safe = gains.max() < 1e4 and spread[spread > 0].min() > 1e-25 and spread.max() < 1e25
+        matrix = whitening.matrix.astype(z.dtype if is_safe else exact)
+        mean = whitening.mean[:, np.newaxis]
+
+        def whiten(block: tuple[int, int, int]) -> None:
+            start, stop, position = block
+            centred = np.empty((len(mean), stop - start), matrix.dtype)
+            np.subtract(segments.read(start, stop), mean, out=centred)
+            np.matmul(matrix, centred, out=z[:, position : position + stop - start])
+
+        map_blocks(whiten, segments.blocks())
+        return cls(z, segments.lengths, is_white=whole and whitening.noise is None)
+
+    @property
+    def rank(self) -> int:
+        """The dimension N."""
+        return len(self.z)
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether the samples are complex."""
+        return self.z.dtype.kind == "c"
+
+    @property
+    def spans(self) -> Array:
+        """The start and stop of each stretch in ``z``."""
+        return spans_of(self.lengths)
+
+    def offsets(self, samples: Array) -> tuple[Array, Array]:
+        """Return how many samples of its own stretch lie before, and after, each sample."""
+        starts, stops = self.spans[np.searchsorted(self.spans[:, 1], samples, "right")].T
+        return samples - starts, stops - samples - 1
+
+    def thinned(self, n_samples: int) -> "Whitened":
+        """Use about ``n_samples`` instants, unless that would save little."""
+        step = self.z.shape[1] / n_samples
+        return replace(self, step=step) if step > 2 * self.step else self
+
+    def restricted(self, rows: Array) -> "Whitened":
+        """Return the data in the subspace of orthonormal ``rows``."""
+        return replace(self, z=self.outputs(rows))
+
+    def outputs(self, rows: Array) -> Array:
+        """Return y = ``rows`` z."""
+        return rows.astype(self.z.dtype) @ self.z
+
+    @cached_property
+    def instants(self) -> Array:
+        """One sample in ``step``, unevenly so that no rhythm locks to them.
+
+        They are counted from the start of each stretch, so the order of the stretches does not
+        matter.
+        """
+        if self.step == 1:
+            return np.arange(self.z.shape[1])
+        cells = np.arange(int(self.lengths.max() / self.step) + 1)
+        pattern = np.unique(((cells + cells**2 * _GOLDEN % 1) * self.step).astype(int))
+        counts = np.searchsorted(pattern, self.lengths)
+        within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        return np.repeat(self.spans[:, 0], counts) + pattern[within]
+
+    @cached_property
+    def points(self) -> Array:
+        """The samples at ``instants``."""
+        return self.z if self.step == 1 else self.z.take(self.instants, axis=1)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """The second moments of ``points``."""
+        if self.is_white and self.step == 1:
+            return np.eye(self.rank)
+        return self.average(lambda block: [block @ adjoint(block)], self.rank)[0]
+
+    def average(self, kernel: Callable[[Array], Sequence[Array]], width: int) -> list[Array]:
+        """Average over ``points`` the sums that ``kernel`` forms on each block of them.
+
+        ``width`` is the number of rows of the kernel's own arrays, which should stay in cache.
+        """
+        points = self.points
+        sums = sum_blocks(lambda part: kernel(points[:, part]), parts(points.shape[1], width))
+        return [total / points.shape[1] for total in sums]
+
+
+def parts(n_samples: int, width: int) -> list[slice]:
+    """Cut a range into equal slices that suit arrays of ``width`` rows; threads share evenly."""
+    count = -(-n_samples // min(max(2**17 // width, 1024), 16384))
+    count += count % 2 if n_samples * width > 2**16 and n_samples > 1 else 0
+    return [slice(n_samples * i // count, n_samples * (i + 1) // count) for i in range(count)]

@@ -1,0 +1,1 @@
+"""The estimators, as subclasses of the ICA of MNE."""

@@ -1,0 +1,1 @@
+"""Whole jobs: a recording, its report, a study."""

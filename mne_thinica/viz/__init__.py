@@ -1,0 +1,1 @@
+"""The figures that MNE does not draw."""
