@@ -1,0 +1,62 @@
+"""The paper's two rules for choosing bands, by the dependence among the mixtures."""
+
+import numpy as np
+
+from .bands import BandOptions, Selection
+from .dependence import ESTIMATORS
+from .linalg import Array
+from .packets import Node
+from .pieces import excerpt, extent
+from .whitened import Whitened
+
+# The depth of the paper's own trees in one dimension and in two, and one level more.
+_DEEPEST = {1: 6, 2: 3}
+# A split pays if one child is this many times more dependent than another.
+_CONTRAST = 2.0
+
+
+def select_by_rule(data: Whitened, options: BandOptions) -> Selection:
+    """Keep the least dependent node, or the leaves under the threshold."""
+    packets, ndim = options.packets, options.ndim
+    length = min(extent(data, ndim))
+    is_adaptive = options.level == "auto"
+    depth = min(packets.depth(length), _DEEPEST[ndim]) if is_adaptive else options.level
+    if depth > packets.depth(length):
+        raise ValueError(
+            f"level={depth} with the wavelet {packets.wavelet.name} needs {packets.span(depth)} "
+            f"contiguous samples, and the data have {length}. Use a shorter wavelet, longer "
+            'epochs, a lower level or level="auto".'
+        )
+    values = _score_tree(excerpt(data, ndim, data.rank, packets.span(depth)), depth, options)
+    kept = np.zeros((2**depth,) * ndim, bool)
+    if options.select == "node":
+        chosen = [min(values, key=values.__getitem__)]
+    else:
+        ends = [node for node in values if node.children[0] not in values]
+        limit = options.threshold * max(values.values())
+        chosen = [node for node in ends if values[node] < limit] or [Node.root(ndim)]
+    for node in chosen:
+        kept[node.cells(depth)] = True
+    return Selection(values, kept, packets)
+
+
+def _score_tree(pieces: Array, depth: int, options: BandOptions) -> dict[Node, float]:
+    """Walk the tree depth first, so that only one node of each level is in memory."""
+    packets, estimate = options.packets, ESTIMATORS[options.dependence]
+
+    def score(signals: Array) -> float:
+        return estimate(signals.reshape(len(signals), -1))
+
+    def split(signals: Array, node: Node) -> None:
+        scores = [score(packets.child(signals, child)) for child in node.children]
+        values.update(zip(node.children, scores, strict=True))
+        pays = node.level == 0 or max(scores) > _CONTRAST * min(scores)
+        if node.level + 1 < depth and (pays or options.level != "auto"):
+            for child in node.children:
+                split(packets.child(signals, child), child)
+
+    root = Node.root(options.ndim)
+    values = {root: score(pieces)}
+    if depth:
+        split(pieces, root)
+    return values
