@@ -89,10 +89,9 @@ class Segments:
             position += stop - start
         return blocks
 
-    def gather(self) -> Array:
-        """Read all usable samples into one array of shape (channels, n_samples)."""
-        first = self.read(self.spans[0, 0], self.spans[0, 0] + 1)
-        data = np.empty((self.n_channels, self.n_samples), np.result_type(first, float))
+    def gather(self, out: Array | None = None) -> Array:
+        """Read all usable samples into one real array of shape (channels, n_samples)."""
+        data = np.empty((self.n_channels, self.n_samples)) if out is None else out
         for start, stop, position in self.blocks():
             data[:, position : position + stop - start] = self.read(start, stop)
         return data
@@ -105,18 +104,21 @@ class Segments:
         kept = covered(self.spans, starts) & ~covered(gaps, starts)
         return replace(self, spans=np.c_[starts, edges[1:]][kept])
 
-    def limited(self, n_samples: int) -> "Segments":
-        """Keep about ``n_samples`` samples at most, as long pieces spread evenly."""
-        if self.n_samples <= n_samples:
-            return self
-        size = max(n_samples // _N_PIECES, 1)
-        pieces = np.array(
+    def pieces(self, size: int) -> Array:
+        """Return the start and stop of pieces of the stretches, of ``size`` samples at most."""
+        return np.array(
             [
                 (first, min(first + size, stop))
                 for start, stop in self.spans.tolist()
                 for first in range(start, stop, size)
             ]
         )
+
+    def limited(self, n_samples: int) -> "Segments":
+        """Keep about ``n_samples`` samples at most, as long pieces spread evenly."""
+        if self.n_samples <= n_samples:
+            return self
+        pieces = self.pieces(max(n_samples // _N_PIECES, 1))
         count = max(len(pieces) * n_samples // self.n_samples, 1)
         chosen = ((np.arange(count) + 0.5) * len(pieces) / count).astype(int)
         return self.without(np.delete(pieces, chosen, axis=0))

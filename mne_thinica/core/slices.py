@@ -182,12 +182,9 @@ def sampled_correlations(data: Whitened, lags: Sequence[int]) -> Array:
     I - E[dd']/2, with d = z(t) - z(t - lag), costs half as much as the product itself. For the
     smooth sources that matter it is also far less noisy.
     """
-    before, _ = data.offsets(data.instants)
 
     def correlation(lag: int) -> Array:
-        changes = data.z.take(np.maximum(data.instants - lag, 0), axis=1)
-        changes -= data.points
-        changes[:, before < lag] = 0
-        return np.eye(data.rank) - changes @ changes.T / (2 * (before >= lag).sum())
+        changes = data.changes(lag)
+        return np.eye(data.rank) - changes @ changes.T / (2 * max(changes.shape[1], 1))
 
     return np.array(map_blocks(correlation, lags))

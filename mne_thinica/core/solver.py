@@ -18,8 +18,6 @@ from .whitened import Whitened
 from .whitening import Whitening
 
 _MAX_ITER = 500
-_COARSE_SAMPLES = 8192
-_COARSE_SAMPLES_PER_DIMENSION = 40
 # In units of N / T nats, which is what fitting one row to pure noise gains.
 _NEGLIGIBLE = 0.02
 _FLOOR = 4.0
@@ -96,7 +94,7 @@ def count_components(n_components: int | float | None, rank: int) -> int:
 @block_threads()
 def solve(data: Whitened, count: int, options: Options) -> Solution:
     """Extract ``count`` sources from whitened data."""
-    coarse = data.thinned(max(_COARSE_SAMPLES, _COARSE_SAMPLES_PER_DIMENSION * data.rank))
+    coarse = data.coarse()
     objective, rough = bind(options.contrast, data, coarse)
     stopping = _stopping(objective, data, options)
     hasty = _stopping(rough, coarse, replace(options, tol="auto"))
@@ -122,6 +120,11 @@ def solve(data: Whitened, count: int, options: Options) -> Solution:
     if is_oblique or (is_searched and coarse is not data):
         rows = quasi_newton(rough, rows, hasty, Orthonormal()).rows
     return quasi_newton(objective, rows, stopping, Oblique() if is_oblique else Orthonormal())
+
+
+def score(data: Whitened, rows: Array, options: Options) -> Array:
+    """Return the contrast of given rows."""
+    return bind(options.contrast, data, data.coarse())[0].evaluate(rows).scores
 
 
 def _stopping(objective: Objective, data: Whitened, options: Options) -> Stopping:

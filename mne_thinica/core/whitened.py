@@ -12,6 +12,8 @@ from .threads import map_blocks, sum_blocks
 from .whitening import Whitening
 
 _HELD_VALUES = 48_000_000
+_COARSE_SAMPLES = 8192
+_COARSE_SAMPLES_PER_DIMENSION = 40
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -85,19 +87,45 @@ class Whitened:
         """The start and stop of each stretch in ``z``."""
         return spans_of(self.lengths)
 
-    def offsets(self, samples: Array) -> tuple[Array, Array]:
-        """Return how many samples of its own stretch lie before, and after, each sample."""
-        starts, stops = self.spans[np.searchsorted(self.spans[:, 1], samples, "right")].T
-        return samples - starts, stops - samples - 1
+    def changes(self, lag: int) -> Array:
+        """Return z(t) - z(t - lag) at those of ``instants`` for which the lag crosses no join."""
+        starts = self.spans[np.searchsorted(self.spans[:, 1], self.instants, "right"), 0]
+        instants = self.instants[self.instants - lag >= starts]
+        changes = self.z.take(instants, axis=1)
+        changes -= self.z.take(instants - lag, axis=1)
+        return changes
 
     def thinned(self, n_samples: int) -> "Whitened":
         """Use about ``n_samples`` instants, unless that would save little."""
         step = self.z.shape[1] / n_samples
         return replace(self, step=step) if step > 2 * self.step else self
 
+    def coarse(self) -> "Whitened":
+        """Return the data thinned to what a search needs."""
+        return self._coarse or self
+
+    @cached_property
+    def _coarse(self) -> "Whitened | None":
+        # None stands for this object, which must not refer to itself if its memory is to be freed.
+        thinned = self.thinned(max(_COARSE_SAMPLES, _COARSE_SAMPLES_PER_DIMENSION * self.rank))
+        return None if thinned is self else thinned
+
+    def undo_covariance(self, moments: Array) -> Array:
+        """Turn the moments E[r z] of a real time course r into its regression coefficients."""
+        return moments if self.is_white else np.linalg.solve(self.covariance, moments)
+
     def restricted(self, rows: Array) -> "Whitened":
         """Return the data in the subspace of orthonormal ``rows``."""
         return replace(self, z=self.outputs(rows))
+
+    def restrict(self, rows: Array) -> "Whitened":
+        """Do as :meth:`restricted`, but in the same memory: this object is spoilt."""
+
+        def overwrite(part: slice) -> None:
+            self.z[: len(rows), part] = rows.astype(self.z.dtype) @ self.z[:, part]
+
+        map_blocks(overwrite, parts(self.z.shape[1], self.rank))
+        return replace(self, z=self.z[: len(rows)])
 
     def outputs(self, rows: Array) -> Array:
         """Return y = ``rows`` z."""

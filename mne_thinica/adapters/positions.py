@@ -1,0 +1,74 @@
+"""Where the sensors are: from ``info``, or from a template where the names allow."""
+
+from functools import cache
+from typing import Any
+
+import mne
+import numpy as np
+
+from ..core.linalg import Array
+from .names import electrode
+
+HOW_TO_SET = (
+    "Maps need sensor positions, and these channel names are not those of the 10-05 system. Set "
+    "them with inst.set_montage(...) before the fit or ica.info.set_montage(...) after it, or "
+    "with --montage on the command line."
+)
+
+
+@cache
+def _template() -> dict[str, Array]:
+    """Return the 10-05 electrodes in head coordinates, by lower-case name."""
+    known = mne.channels.get_builtin_montages()
+    name = "colin27_1005" if "colin27_1005" in known else "standard_1005"  # renamed in MNE 1.13
+    montage = mne.channels.make_standard_montage(name)
+    montage.apply_trans(mne.channels.compute_native_head_t(montage, verbose="error"))
+    return {name.lower(): place for name, place in montage.get_positions()["ch_pos"].items()}
+
+
+def own_positions(info: Any) -> Array:
+    """Return the positions that ``info`` holds, with NaN where it holds none."""
+    places = np.array([channel["loc"][:3] for channel in info["chs"]])
+    places[~places.any(axis=1)] = np.nan
+    return places
+
+
+def template_positions(info: Any) -> Array:
+    """Return the template's position for each EEG channel that it knows, and NaN elsewhere."""
+    places = np.full((info["nchan"], 3), np.nan)
+    eeg = np.flatnonzero(np.array(info.get_channel_types()) == "eeg")
+    for index in eeg:
+        places[index] = _template().get(electrode(info.ch_names[index]), np.nan)
+    # In a cap numbered A1 to H32, C3 and F4 are not the template's.
+    if 2 * np.isfinite(places[:, 0]).sum() < len(eeg):
+        places[:] = np.nan
+    return places
+
+
+def place_electrodes(info: Any, source: Any = None) -> None:
+    """Make an ICA's own ``info`` fit for maps, with the positions in ``source`` or the template's.
+
+    Electrodes that still have no place of their own are marked bad, which keeps them off the maps.
+    """
+    eeg = np.flatnonzero(np.array(info.get_channel_types()) == "eeg")
+    places = own_positions(info)
+    if source is not None:
+        given = dict(zip(source.ch_names, own_positions(source), strict=True))
+        newer = np.array([given.get(name, np.full(3, np.nan)) for name in info.ch_names])
+        places = np.where(np.isfinite(newer), newer, places)
+    if not np.isfinite(places[eeg]).all():
+        places = np.where(np.isfinite(places), places, template_positions(info))
+    placed = {tuple(places[i]): info.ch_names[i] for i in eeg[::-1] if np.isfinite(places[i]).all()}
+    if len(placed) < 2:
+        return
+    if not np.array_equal(places[eeg], own_positions(info)[eeg], equal_nan=True):
+        positions = {name: np.array(place) for place, name in placed.items()}
+        montage = mne.channels.make_dig_montage(positions, coord_frame="head")
+        with mne.use_log_level("error"):
+            info.set_montage(montage, on_missing="ignore")
+    info["bads"] = [info.ch_names[i] for i in eeg if info.ch_names[i] not in placed.values()]
+
+
+def has_positions(info: Any) -> bool:
+    """Tell whether there are enough positions for a map."""
+    return int(np.isfinite(own_positions(info)[:, 0]).sum()) >= 2

@@ -1,0 +1,187 @@
+"""Raw, Epochs and Evoked as segments, loaded or on disk."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import mne
+import numpy as np
+from mne.utils import logger
+
+from ..core.checks import is_integer
+from ..core.glitches import find_glitches, find_padding
+from ..core.linalg import Array
+from ..core.segments import NonFiniteError, Segments, Survey, survey
+from .private import loaded_data, pick_info
+
+# Annotations that mark a join: MNE's own, EEGLAB's and BrainVision's.
+_JOINS = ("EDGE", "BAD BOUNDARY", "BOUNDARY", "NEW SEGMENT")
+_disk = threading.Lock()
+
+
+def is_raw(inst: Any) -> bool:
+    """Tell a Raw from other objects."""
+    return isinstance(inst, mne.io.BaseRaw)
+
+
+def check_instance(inst: Any, name: str = "inst", *, evoked: bool = False) -> None:
+    """Refuse what is not Raw or Epochs, or Evoked where that is allowed."""
+    if not isinstance(inst, (mne.io.BaseRaw, mne.BaseEpochs, *[mne.Evoked] * evoked)):
+        allowed = "Raw, Epochs or Evoked" if evoked else "Raw or Epochs"
+        raise TypeError(f"{name} must be an instance of {allowed}, got {type(inst).__name__}.")
+
+
+def as_index(picks: Array) -> Array | slice:
+    """Return a slice where one does the same, since a slice makes no copy."""
+    return slice(picks[0], picks[-1] + 1) if (np.diff(picks) == 1).all() else picks
+
+
+def whole(inst: Any, picks: Array) -> Segments:
+    """Return every sample of the picked channels. Epochs must have dropped their bad ones."""
+    data, rows = loaded_data(inst), as_index(picks)
+    if isinstance(inst, mne.BaseEpochs):
+
+        def fetch(first: int, last: int) -> Array:
+            if data is not None:
+                return data[first:last, rows]
+            with _disk:
+                return inst.get_data(picks, item=slice(first, last), verbose="error")
+
+        return Segments.from_epochs(fetch, len(inst.events), len(picks), len(inst.times))
+
+    def read(start: int, stop: int) -> Array:
+        if data is not None:
+            return data[rows, start:stop]
+        with _disk:
+            return inst[picks, start:stop][0]
+
+    n_times = inst.n_times if data is None else data.shape[1]
+    return Segments(read, np.array([[0, n_times]]), len(picks))
+
+
+def sample_range(raw: Any, start: Any, stop: Any) -> tuple[int, int]:
+    """Return ``start`` and ``stop`` as samples; as in MNE, floats are seconds."""
+    first, last = (
+        default if value is None else value if is_integer(value) else raw.time_as_index(value)[0]
+        for value, default in ((start, 0), (stop, raw.n_times))
+    )
+    first, last, _ = slice(first, last).indices(raw.n_times)
+    if first >= last:
+        raise ValueError(
+            f"start={start} and stop={stop} leave none of the {raw.n_times} samples. Integers "
+            "are samples and floats are seconds."
+        )
+    return first, last
+
+
+def annotated_gaps(raw: Any, reject_by_annotation: bool = True) -> Array:
+    """Return the bad spans in samples, and the joins as spans of length zero."""
+    notes = raw.annotations
+    kinds = [description.upper() for description in notes.description]
+    is_bad = np.array([reject_by_annotation and kind.startswith("BAD") for kind in kinds], bool)
+    is_join = np.array([kind.startswith(_JOINS) for kind in kinds], bool)
+    onsets = notes.onset - raw.first_time
+    times = np.c_[onsets, onsets + np.where(is_bad, notes.duration, 0)][is_bad | is_join]
+    return np.round(times * raw.info["sfreq"]).astype(int)
+
+
+def usable(
+    inst: Any, picks: Array, start: Any = None, stop: Any = None, reject_by_annotation: bool = True
+) -> Segments:
+    """Return the samples between ``start`` and ``stop`` and outside bad spans, split at joins."""
+    segments = whole(inst, picks)
+    if not is_raw(inst):
+        return segments
+    segments = replace(segments, spans=np.array([sample_range(inst, start, stop)]))
+    return segments.without(annotated_gaps(inst, reject_by_annotation))
+
+
+def settled(inst: Any) -> Any:
+    """Return Epochs on disk with their bad ones dropped, leaving the user's object as it is."""
+    if isinstance(inst, mne.BaseEpochs) and not inst.preload:
+        return inst.copy().drop_bad(verbose="error")
+    return inst
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The channels and the samples of an MNE object that an analysis uses."""
+
+    inst: Any
+    info: Any
+    segments: Segments
+
+    @classmethod
+    def open(cls, inst: Any, picks: Array, *limits: Any) -> "Recording":
+        """Select channels, and samples as :func:`usable` does."""
+        inst = settled(inst)
+        if not is_raw(inst) and not len(inst.events):
+            raise RuntimeError("No epochs are left to fit on: none were found. See their drop_log.")
+        return cls(inst, pick_info(inst.info, picks), usable(inst, picks, *limits)).without([])
+
+    def without(self, gaps: Any) -> "Recording":
+        """Leave out more samples."""
+        segments = self.segments.without(gaps)
+        if not segments.n_samples:
+            raise RuntimeError(
+                "No clean segment found: nothing is left after rejection. Loosen reject and "
+                "flat, or check the BAD annotations."
+            )
+        return replace(self, segments=segments)
+
+    def channels(self, names: list[str]) -> Segments:
+        """Return the same samples of any of the object's channels."""
+        picks = np.array([self.inst.ch_names.index(name) for name in names])
+        return replace(whole(self.inst, picks), spans=self.segments.spans)
+
+    def rejected(self, reject: Any, flat: Any, tstep: float) -> list[tuple[int, int]]:
+        """Return the windows of ``tstep`` seconds that fail MNE's peak-to-peak limits."""
+        types = self.info.get_channel_types()
+        most = np.array([(reject or {}).get(kind, np.inf) for kind in types])
+        least = np.array([(flat or {}).get(kind, -np.inf) for kind in types])
+        dropped = []
+        for start, stop in self.segments.pieces(int(np.ceil(tstep * self.info["sfreq"]))).tolist():
+            ranges = np.ptp(self.segments.read(start, stop), axis=1)
+            if ((ranges > most) | (ranges < least)).any():
+                dropped.append((start, stop))
+        return dropped
+
+    def screened(self, watch: Callable[[Segments], Segments]) -> tuple["Recording", Survey]:
+        """Leave out padding and glitches, and survey the rest."""
+        sfreq, highpass = self.info["sfreq"], self.info["highpass"]
+        recording = self.without(find_padding(self.segments)) if is_raw(self.inst) else self
+        with self._naming_faults():
+            moments = survey(watch(recording.segments))
+        glitches = find_glitches(recording.segments, moments, sfreq)
+        if len(glitches):
+            # A high-pass filter has spread each glitch over its own length.
+            margin = int(sfreq * (min(1.65 / highpass, 3) if highpass else 0.05)) + 1
+            spans = recording.segments.spans
+            home = spans[np.searchsorted(spans[:, 0], glitches[:, 0], "right") - 1]
+            gaps = np.clip(glitches + np.array([-margin, margin]), home[:, :1], home[:, 1:])
+            if 2 * recording.segments.without(gaps).n_samples < recording.segments.n_samples:
+                gaps = glitches
+            logger.info(f"Leaving out wild samples, the first {self.moment(glitches[:, 0].min())}")
+            recording = recording.without(gaps)
+            moments = survey(watch(recording.segments))
+        return recording, moments
+
+    def moment(self, sample: int) -> str:
+        """Say where a sample lies."""
+        if is_raw(self.inst):
+            return f"at {sample / self.info['sfreq']:.3f} s"
+        epoch, sample = divmod(sample, len(self.inst.times))
+        return f"in epoch {epoch} at {self.inst.times[sample]:.3f} s"
+
+    @contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except NonFiniteError as error:
+            remedy = "Cover it with a BAD annotation" if is_raw(self.inst) else "Drop that epoch"
+            raise ValueError(
+                f"Channel {self.info.ch_names[error.channel]!r} holds a non-finite value (NaN or "
+                f"inf) {self.moment(error.sample)}. {remedy}, or mark the channel as bad."
+            ) from None

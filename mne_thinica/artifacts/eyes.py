@@ -1,0 +1,185 @@
+"""Blinks and saccades: how to know them, and how to extract them."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+import numpy as np
+
+from ..core.events import (
+    background,
+    large_peaks,
+    locked_rows,
+    robust_scores,
+    sharpen,
+    upright,
+    windows,
+)
+from ..core.linalg import Array
+from .context import Context, Found, Scene
+from .findings import Verdict, all_of, any_of, criterion
+from .rhythm import RhythmGauge
+
+_MAX_COMPONENTS = 3
+_BAND = (1.0, 10.0)
+_BURST = 0.22  # seconds over which the variance of eye activity changes
+_LEAST_BLINKS = 2
+_LEAST_SACCADES = 4
+_LEFT = 0.1  # the share of the average blink that may stay
+_ALPHA_BUDGET = 0.03
+
+Judge = Callable[[Array, Array, Context], Verdict]
+
+
+def find_blinks(course: Array, context: Context) -> tuple[Array, Array]:
+    """Return the samples at which blinks peak, and the filtered course in robust deviations."""
+    scores = upright(robust_scores(context.band(course, None, _BAND[1])))
+    scores /= np.clip(4 * background(scores, int(0.4 * context.sfreq)), 0.1, 1)
+    return large_peaks(scores, 4.0, 0.3 * context.sfreq), scores
+
+
+def judge_blink(course: Array, pattern: Array, context: Context) -> Verdict:
+    """Look for isolated, one-sided waves of a blink's width that come from the eyes."""
+    peaks, scores = find_blinks(course, context)
+    sfreq = context.sfreq
+    if len(peaks) < _LEAST_BLINKS:
+        return Verdict(0.1 * len(peaks), "no recurring large waves")
+    shape = np.median(scores[windows(peaks, context.lengths, 0.5 * sfreq, 0.5 * sfreq)], axis=0)
+    height = np.median(scores[peaks])
+    width = 1000 * (shape > height / 2).sum() / sfreq
+    undershoot = -shape.min() / height
+    fast = context.band(course, 7, 20).var() / course.var()
+    criteria = [
+        criterion(height - 8 / len(peaks), 5.3, 9, f"{len(peaks)} waves of {height:.0f} SD"),
+        criterion(abs(np.log(max(width, 1) / 150)), 1.05, 0.4, f"{width:.0f} ms wide"),
+        criterion(undershoot, 0.68, 0.4, f"undershoot {undershoot:.0%}"),
+        criterion(fast, 0.17, 0.07, f"{fast:.0%} of its power at 7 to 20 Hz"),
+    ]
+    if origin := _origin("blink", course, pattern, context):
+        return all_of(*criteria, any_of(*origin))
+    # With neither map nor lead, the course alone must rule out discharges and single events.
+    jitter = np.diff(peaks).std() / np.diff(peaks).mean()
+    irregular = criterion(jitter * (len(peaks) > 4), 0.25, 0.5, f"intervals vary by {jitter:.0%}")
+    return all_of(*criteria, irregular)
+
+
+def find_saccades(course: Array, context: Context) -> tuple[Array, Array]:
+    """Return the samples at which the gaze jumps, and the velocity in robust deviations."""
+    smooth = context.band(course, None, 15)
+    around = windows(np.arange(len(course)), context.lengths, 1, 1)
+    velocity = robust_scores(smooth[around[:, 2]] - smooth[around[:, 0]])
+    return large_peaks(abs(velocity), 4.5, 0.15 * context.sfreq, share=0.2), velocity
+
+
+def judge_saccade(course: Array, pattern: Array, context: Context) -> Verdict:
+    """Look for steps in both directions that come from the eyes."""
+    jumps, velocity = find_saccades(course, context)
+    sfreq = context.sfreq
+    if len(jumps) < _LEAST_SACCADES:
+        return Verdict(0.05 * len(jumps), "no recurring steps")
+    signs = np.sign(velocity[jumps])
+    samples = windows(jumps, context.lengths, 0.15 * sfreq, 0.15 * sfreq)
+    shape = np.median(signs[:, np.newaxis] * course[samples], axis=0)
+    third = max(len(shape) // 3, 1)
+    held = (shape[-third:].mean() - shape[:third].mean()) / max(np.ptp(shape), 1e-300)
+    rarer = min((signs > 0).mean(), (signs < 0).mean())
+    speed = np.median(abs(velocity[jumps]))
+    return all_of(
+        criterion(speed, 6.5, 10, f"{len(jumps)} steps of {speed:.0f} SD"),
+        criterion(held, 0.5, 0.8, f"{max(held, 0):.0%} of each step holds"),
+        criterion(rarer, 0.15, 0.35, f"{rarer:.0%} in the rarer direction"),
+        _any_origin(course, pattern, context),
+    )
+
+
+def _origin(kind: str, course: Array, pattern: Array, context: Context) -> list[Verdict]:
+    """Collect the evidence that a component comes from the eyes."""
+    verdicts = context.geometry.judge(kind, pattern)
+    for name, lead in context.leads("eog").items():
+        match = abs(np.corrcoef(context.band(np.array([course, lead]), *_BAND))[0, 1])
+        verdicts.append(criterion(match, 0.55, 0.85, f"r = {match:.2f} with {name}"))
+    return verdicts
+
+
+def _any_origin(course: Array, pattern: Array, context: Context) -> Verdict:
+    """Take the best evidence of either sideways or vertical movement."""
+    found = _origin("saccade", course, pattern, context) + context.geometry.judge("blink", pattern)
+    return any_of(*found or [Verdict(0, "no positions or EOG to show where it comes from")])
+
+
+def extract_eyes(scene: Scene, kinds: Collection[str]) -> dict[str, list[Found]]:
+    """Extract up to three components of ``"blink"`` and ``"saccade"``.
+
+    Each takes some brain activity with it, so together they have a budget of alpha power.
+    """
+    gauge = RhythmGauge(scene)
+    found: dict[str, list[Found]] = {"blink": [], "saccade": []}
+
+    def offer(kind: str, candidates: Iterable[tuple[Array, Verdict]]) -> bool:
+        rows = [one.row for ones in found.values() for one in ones]
+        for row, verdict in candidates if len(rows) < _MAX_COMPONENTS and scene.n_free else ():
+            # A plain blink has to go at any price, which with few channels can be high.
+            is_plain = not rows and verdict.score > 0.75
+            if verdict.holds and (is_plain or gauge.loss(np.array([*rows, row])) < _ALPHA_BUDGET):
+                found[kind].append(scene.take(row, verdict, len(found[kind])))
+                return True
+        return False
+
+    # A strong frontal rhythm can hide the blinks from every reference, but not from a blind search.
+    is_blinking = "blink" in kinds and (
+        offer("blink", _refined(scene, _guided(scene, "blink"), judge_blink))
+        or offer("blink", _refined(scene, _likely_blinks(scene), judge_blink))
+    )
+    if "saccade" in kinds:
+        offer("saccade", _refined(scene, _guided(scene, "saccade"), judge_saccade))
+    while is_blinking and offer("blink", _rest_of_blink(scene, found["blink"][0].row)):
+        pass
+    if "saccade" in kinds:
+        offer("saccade", _refined(scene, _guided(scene, "blink"), judge_saccade))
+    return found
+
+
+def _guided(scene: Scene, kind: str) -> Array:
+    """Return starting rows from the EOG leads and from the sensors' positions."""
+    geometry = scene.context.geometry
+    starts = [scene.regress(lead) for lead in scene.context.leads("eog").values()]
+    starts.append(geometry.model(kind) @ scene.maps)
+    if len(geometry.frontal_meg):
+        starts += list(np.linalg.svd(scene.maps[geometry.frontal_meg], full_matrices=False)[2][:3])
+    return np.array(starts)
+
+
+def _likely_blinks(scene: Scene) -> Array:
+    """Return the blind sources that are at all like a blink, the largest first."""
+    rows = scene.blind[np.argsort(-np.linalg.norm(scene.blind @ scene.maps.T, axis=1))]
+    return rows[[judge_blink(*scene.view(row)).score > 0.25 for row in rows]]
+
+
+def _refined(scene: Scene, starts: Array, judge: Judge) -> Iterator[tuple[Array, Verdict]]:
+    """Sharpen and judge each start; one that stays far from passing is not worth finishing."""
+    width = _BURST * scene.context.sfreq
+    for row in scene.free(starts):
+        if row.any():
+            row = sharpen(scene.data, row, width, scene.taken, 3)
+            if judge(*scene.view(row)).score > 0.1:
+                row = sharpen(scene.data, row, width, scene.taken, 12)
+                yield row, judge(*scene.view(row))
+
+
+def _rest_of_blink(scene: Scene, first: Array) -> Iterator[tuple[Array, Verdict]]:
+    """Judge the largest direction of what the components so far leave of the average blink."""
+    course, pattern, context = scene.view(first)
+    peaks, _ = find_blinks(course, context)
+    samples = windows(peaks, context.lengths, 0.2 * context.sfreq, 0.4 * context.sfreq)
+    size = abs(pattern).max() * np.mean(course[samples].mean(axis=0) ** 2) ** 0.5
+    rows, powers = locked_rows(scene.data, samples, scene.taken)
+    course, pattern, _ = scene.view(rows[0])
+    left = abs(pattern).max() * max(powers[0], 0) ** 0.5 / size
+    yield (
+        rows[0],
+        all_of(
+            criterion(left, _LEFT, 3 * _LEFT, f"a further {left:.0%} of the average blink"),
+            criterion(
+                powers[0] / course[samples].var(), 0.25, 0.6, f"repeats over {len(peaks)} blinks"
+            ),
+            _any_origin(course, pattern, context),
+        ),
+    )

@@ -1,0 +1,45 @@
+"""What the removal of a component would cost the brain's clearest rhythm."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..core.filtering import frames
+from ..core.linalg import Array
+from .context import Scene
+
+_ALPHA = (8.0, 13.0)
+_MOST_SENSORS = 16
+
+
+class RhythmGauge:
+    """Measures alpha power at the back of the head, where no eye can have put it."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.data, self.context = scene.data, scene.context
+        back = np.flatnonzero(scene.context.geometry.directions[:, 1] < -0.7)
+        self.sensors = scene.maps[back[:: max(len(back) // _MOST_SENSORS, 1)]]
+
+    @cached_property
+    def _alpha(self) -> Array:
+        """The amplitudes in the alpha band, as (frames, N, bins)."""
+        samples = frames(self.context.lengths, int(self.context.sfreq), 120)
+        size = samples.shape[1]
+        cycles = np.arange(_ALPHA[0], _ALPHA[1] + 0.1) / self.context.sfreq
+        phases = 2 * np.pi * np.outer(np.arange(size), cycles)
+        waves = np.c_[np.cos(phases), np.sin(phases)] * np.hanning(size)[:, np.newaxis]
+        waves = waves.astype(self.data.z.dtype)
+        return np.array([self.data.z[:, first : first + size] @ waves for first in samples[:, 0]])
+
+    def loss(self, rows: Array) -> float:
+        """Return the share by which removing orthonormal rows changes that power."""
+        if not len(self.sensors):
+            return 0.0
+        # The sharpest eye movements have power of their own in this band.
+        sizes = ((rows @ self._alpha) ** 2).sum(axis=(1, 2))
+        alpha = self._alpha[sizes <= np.quantile(sizes, 0.85)]
+        before, after = (
+            ((sensors @ alpha) ** 2).sum(axis=(0, 2))
+            for sensors in (self.sensors, self.sensors - self.sensors @ rows.T @ rows)
+        )
+        return float(np.median(abs(after - before) / np.maximum(before, 1e-300)))

@@ -1,0 +1,69 @@
+"""Samples that are no signal at all: wild values, and constant padding."""
+
+import numpy as np
+
+from .linalg import Array
+from .segments import Segments, Survey, runs_of
+
+_WILD = 10  # times the channel's 99.5th percentile of deviation
+_BRIEF = 0.05  # seconds
+_REFERENCE_BLOCKS = 24
+
+
+def find_glitches(segments: Segments, moments: Survey, sfreq: float) -> Array:
+    """Return the start and stop of each glitch.
+
+    A glitch is wild, and also brief and rare: a large blink is not brief, and a spiky source is
+    not rare. What is ten times wilder still need be neither.
+    """
+    spreads = np.where(moments.spreads > 0, moments.spreads, np.inf)
+    suspect = moments.peaks > _WILD * np.sort(spreads, axis=0)[len(spreads) // 8]
+    channels = np.flatnonzero(suspect.any(axis=0))
+    if not len(channels):
+        return np.empty((0, 2), int)
+    blocks = segments.blocks()
+
+    def deviations(index: int) -> Array:
+        block = segments.read(*blocks[index][:2])[channels]
+        return abs(block - np.median(block[:, ::8], axis=1, keepdims=True))
+
+    spread_out = range(0, len(blocks), -(-len(blocks) // _REFERENCE_BLOCKS))
+    limits = _WILD * np.quantile(np.hstack([deviations(i) for i in spread_out]), 0.995, axis=1)
+    limits[limits == 0] = np.inf
+    brief, enormous = [], []
+    for index in np.flatnonzero((moments.peaks[:, channels] > limits / 2).any(axis=1)):
+        excess = (deviations(index) / limits[:, np.newaxis]).max(axis=0)
+        for start, stop in runs_of(excess > 0.5):
+            peak = excess[start:stop].max()
+            span = blocks[index][0] + start, blocks[index][0] + stop
+            if peak > _WILD:
+                enormous.append(span)
+            elif peak > 1 and (excess[start:stop] > peak / 2).sum() <= max(_BRIEF * sfreq, 3):
+                brief.append(span)
+    n_allowed = 10 + segments.n_samples / sfreq / 60
+    found = [
+        span for kind in (brief, enormous) if _count(kind, sfreq) <= n_allowed for span in kind
+    ]
+    return np.array(found, int).reshape(-1, 2)
+
+
+def _count(spans: list[tuple[int, int]], sfreq: float) -> int:
+    """Count events; the ripples that a filter has made of one glitch are one event."""
+    return int((np.diff([start for start, _ in spans], prepend=-np.inf) > 0.2 * sfreq).sum())
+
+
+def find_padding(segments: Segments) -> Array:
+    """Return the runs at either end of a stretch in which no channel changes."""
+    found = []
+    for start, stop in segments.spans.tolist():
+        for at_end in (False, True):
+            size, n_equal = 4, 4
+            while n_equal == size < stop - start:
+                size = min(4 * size, stop - start)
+                first = stop - size if at_end else start
+                block = segments.read(first, first + size)[:, :: -1 if at_end else 1]
+                changed = (block != block[:, :1]).any(axis=0)
+                n_equal = int(changed.argmax()) if changed.any() else size
+            if 4 < n_equal < segments.n_samples:
+                found.append((stop - n_equal, stop) if at_end else (start, start + n_equal))
+    return np.array(found, int).reshape(-1, 2)

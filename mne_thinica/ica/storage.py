@@ -1,0 +1,131 @@
+"""The saved format: MNE's own ICA file, with the rest under ``fit_params["thinica"]``."""
+
+import base64
+import io
+import json
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import mne
+import numpy as np
+from mne.preprocessing import ICA
+from mne.utils import logger
+
+from ..adapters.files import check_free, staged
+from ..artifacts.findings import Finding, Findings
+from ..core.contrasts import Cumulants, Sum
+from .embedding import plain_error
+
+FORMAT_VERSION = 1
+_MATRICES = (
+    "pre_whitener_",
+    "pca_components_",
+    "pca_mean_",
+    "pca_explained_variance_",
+    "unmixing_matrix_",
+)
+
+
+def write(ica: Any, path: Path, overwrite: bool, state: dict[str, Any]) -> None:
+    """Write a file that plain MNE reads too. ``state`` holds what MNE has no place for."""
+    check_free(path, overwrite)
+    if plain_error(ica, ica.scales_) > 1e-4:
+        raise ValueError(
+            "MNE would clean wrongly with this file, because the channel types differ in size by "
+            f"a factor of {ica.scales_.max() / ica.scales_.min():.0e}. Check that the data are "
+            "in SI units (V, T and T/m), or fit each type on its own."
+        )
+    # MNE separates its entries by semicolons, and cannot read back one that is inside a string.
+    names = {label.replace(";", "%3B"): label for label in ica.labels_}
+    text = json.dumps(_encode({**state, "label_names": names})).replace(";", "\\u003b")
+    plain = ICA.__new__(ICA)
+    vars(plain).update(
+        vars(ica),
+        n_components=None if ica.n_components == 1 else ica.n_components,
+        exclude=[int(index) for index in ica.exclude],
+        labels_={safe: [int(i) for i in ica.labels_[label]] for safe, label in names.items()},
+        reject_=ica.reject_ and {kind: float(limit) for kind, limit in ica.reject_.items()},
+        fit_params={
+            "thinica": {"version": FORMAT_VERSION, "state": text, "crc32": _checksum(ica, text)}
+        },
+    )
+    logger.info(f"Writing ICA solution to {path}")
+    with staged(path) as temporary:
+        plain.save(temporary, verbose="warning")
+
+
+def read(path: Path) -> tuple[Any, dict[str, Any] | None]:
+    """Return the file as MNE reads it, and our state if it has one."""
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no ICA file at {path}.")
+    try:
+        plain = mne.preprocessing.read_ica(path, verbose="error")
+    except Exception as error:  # a damaged file fails in MNE's reader in many ways
+        raise ValueError(f"{path} is damaged, or is not an ICA file: {error}") from error
+    extras = plain.fit_params.get("thinica")
+    if extras is None and plain.method not in ("thinica", "subbandica"):
+        return plain, None
+    extras = extras or {}
+    if extras.get("version", 0) > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {extras['version']}, and this release reads up to "
+            f"version {FORMAT_VERSION}. Upgrade mne-thinica to read the newer file."
+        )
+    is_whole = extras.get("crc32") == _checksum(plain, extras.get("state", ""))
+    if not is_whole or not set(plain.exclude) <= set(range(plain.n_components_)):
+        raise ValueError(f"{path} is damaged: its content does not match its checksum.")
+    state = json.loads(extras["state"], object_hook=_decode)
+    names = state.pop("label_names")
+    plain.labels_ = {names.get(safe, safe): indices for safe, indices in plain.labels_.items()}
+    plain.exclude = [int(index) for index in plain.exclude]
+    plain.ch_names = plain.info["ch_names"]  # MNE's own list splits at colons
+    return plain, state
+
+
+def _checksum(ica: Any, text: str) -> int:
+    matrices = b"".join(getattr(ica, name).astype("<f8").tobytes() for name in _MATRICES)
+    return zlib.crc32(matrices + text.encode())
+
+
+def _encode(value: Any) -> Any:
+    """Turn a value into JSON's types; every dictionary becomes ``{kind: content}``."""
+    if isinstance(value, np.ndarray):
+        stream = io.BytesIO()
+        np.save(stream, value, allow_pickle=False)
+        return {"array": base64.b64encode(stream.getvalue()).decode()}
+    if isinstance(value, mne.Covariance):
+        return {"covariance": _encode([value.data, value.ch_names, value["bads"], value.nfree])}
+    if isinstance(value, Cumulants | Sum):
+        terms = [[term.order, term.lags, term.weights, term.n_segments] for term in value.terms]
+        return {"cumulants": terms}
+    if isinstance(value, Findings):
+        return {"findings": _encode([list(asdict(row).values()) for row in value])}
+    if isinstance(value, dict):
+        return {"dict": [[key, _encode(item)] for key, item in value.items()]}
+    if isinstance(value, tuple):
+        return {"tuple": _encode(list(value))}
+    if isinstance(value, list | range):
+        return [_encode(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return {"object": getattr(value, "__name__", type(value).__name__)}
+
+
+def _decode(entry: dict[str, Any]) -> Any:
+    ((kind, content),) = entry.items()
+    if kind == "array":
+        return np.load(io.BytesIO(base64.b64decode(content)), allow_pickle=False)
+    if kind == "covariance":
+        data, names, bads, nfree = content
+        return mne.Covariance(data, names, bads, [], nfree)
+    if kind == "cumulants":
+        terms = [Cumulants(q, lags, weights=w, n_segments=n) for q, lags, w, n in content]
+        return terms[0] if len(terms) == 1 else Sum(tuple(terms))
+    if kind == "findings":
+        return Findings(Finding(*row) for row in content)
+    # A function or a random generator is saved by name only, and comes back as None.
+    return {"dict": dict, "tuple": tuple, "object": lambda name: None}[kind](content)

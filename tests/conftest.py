@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import mne
+import pytest
+
+from mne_thinica.simulation import simulate_raw
+
+matplotlib.use("agg")
+mne.set_log_level("warning")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    import matplotlib.pyplot as plt
+
+    plt.close("all")
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    if "MNE_THINICA_DATA" not in os.environ:
+        pytest.skip("set MNE_THINICA_DATA to the folder of real recordings")
+    return Path(os.environ["MNE_THINICA_DATA"])
+
+
+@pytest.fixture(scope="session")
+def simulation():
+    """A minute of unfiltered 32-channel EEG with blinks and EOG and ECG leads. Never change it."""
+    return simulate_raw(n_channels=32, duration=60, sfreq=160, artifacts=["blink"], leads=True)
+
+
+@pytest.fixture
+def raw(simulation):
+    """That recording, high-passed."""
+    return simulation.raw.copy().filter(1, None)
