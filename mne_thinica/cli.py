@@ -1,0 +1,212 @@
+"""The command ``mne-thinica``. Whatever is slow to import loads after the options are checked."""
+
+import argparse
+import io
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from . import __version__
+from .pipeline.settings import EXTENSIONS, METHODS, REMOVALS, Settings
+
+_PACKAGES = (
+    "PyWavelets threadpoolctl scikit-learn mne-icalabel mne-bids joblib distributed edfio pybv "
+    "eeglabio"
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    options = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    # A batch system's request to stop then tidies up as Ctrl-C does.
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return options.run(options)
+    except KeyboardInterrupt:
+        _complain("Interrupted. Run the same command again to go on.")
+        return 130
+    except (ImportError, OSError, RuntimeError, ValueError) as error:
+        _complain(" ".join(str(error).split()))
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def _complain(message: str) -> None:
+    print(f"mne-thinica: error: {message}", file=sys.stderr)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="mne-thinica", description="Remove artifacts from EEG and MEG by ICA.")
+    parser.add_argument("--version", action="version", version=f"mne-thinica {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, run: Any, text: str) -> argparse.ArgumentParser:
+        one = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
+        one.set_defaults(run=run)
+        return one
+
+    _add_output(command("demo", _demo, "clean a simulated recording"))
+    clean = command("clean", _clean, "find the artifacts in recordings, and remove them")
+    _add_output(clean)
+    add = clean.add_argument_group("the fit").add_argument
+    _add_list(
+        add,
+        "--targets",
+        "blink, saccade, eog (both), ecg, line, muscle, or a channel (default: auto, the eyes, "
+        "and the heart if there is an ECG lead or MEG)",
+    )
+    add("--method", type=_method, choices=METHODS, default="thin", help="default: thin")
+    add(
+        "--n-components",
+        type=number,
+        metavar="P",
+        help="how many to extract (default: as many as the targets need)",
+    )
+    add(
+        "--share-fit",
+        action="store_true",
+        help="fit once on all the files, or in BIDS once for each subject and session",
+    )
+    _add_study(clean)
+    apply = command("apply", _apply, "remove the components of a saved ICA from recordings")
+    _add_output(apply)
+    add = apply.add_argument_group("the ICA").add_argument
+    add("--ica", required=True, metavar="FILE", help="a file such as x-ica.fif")
+    add(
+        "--exclude",
+        nargs="*",
+        action="extend",
+        metavar="INDEX",
+        help="the indices or labels to remove, in place of the saved ones",
+    )
+    _add_study(apply)
+    command("sys-info", _sys_info, "print the versions that a bug report needs")
+    return parser
+
+
+def _add_output(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
+    add("--overwrite", action="store_true", help="work anew, and replace what is in the way")
+
+
+def _add_study(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="FILE", help="Raw or Epochs files, or one BIDS root")
+    add("--removal", choices=REMOVALS, default="subtract", help="default: subtract")
+    add("--format", choices=list(EXTENSIONS), default="fif", help="default: fif")
+    add("--no-report", action="store_true", help="write no report, which takes most of the time")
+    add("--verbose", action="store_true", help="show MNE's whole log, and where an error arose")
+    add = parser.add_argument_group(
+        "channels", "Fp1 also matches Fp1. and EEG FP1-Ref"
+    ).add_argument
+    add("--montage", metavar="NAME|FILE", help="one of MNE's montages, or a file of positions")
+    _add_list(add, "--bads", "channels to mark as bad, and leave as they are")
+    _add_list(add, "--eog", "channels that are EOG leads")
+    _add_list(add, "--ecg", "channels that are ECG leads")
+    add = parser.add_argument_group("studies").add_argument
+    for entity in ("subject", "session", "task"):
+        _add_list(add, f"--{entity}", f"only these {entity}s of a BIDS dataset")
+    add("--n-jobs", type=int, metavar="N", help="recordings side by side; -1 is one for each core")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
+
+
+def _add_list(add: Any, option: str, text: str) -> None:
+    add(option, nargs="+", action="extend", metavar="NAME", help=text)
+
+
+def _method(text: str) -> str:
+    return text.lower().removesuffix("ica")
+
+
+def number(text: str) -> int | float:
+    """Read an integer as one, and anything else as a float."""
+    return int(text) if text.lstrip("-").isdigit() else float(text)
+
+
+def _clean(options: argparse.Namespace) -> int:
+    outcomes = _study(
+        options,
+        targets=options.targets or "auto",
+        method=options.method,
+        n_components=options.n_components,
+        share_fit=options.share_fit,
+    )
+    return _status(outcomes)
+
+
+def _apply(options: argparse.Namespace) -> int:
+    return _status(_study(options, ica=options.ica, exclude=options.exclude))
+
+
+def _status(outcomes: list[Any]) -> int:
+    return int(any(outcome.cause for outcome in outcomes))
+
+
+def _study(options: argparse.Namespace, **fit: Any) -> list[Any]:
+    shared = {name: getattr(options, name) for name in ("removal", "montage", "bads", "eog", "ecg")}
+    settings = Settings(fmt=options.format, **shared, **fit)
+
+    from mne.utils import use_log_level
+
+    from .pipeline.study import PAGE, run_study
+
+    with use_log_level("debug" if options.verbose else "info"):
+        outcomes = run_study(
+            options.inputs,
+            options.out,
+            settings,
+            report=not options.no_report,
+            filters={name: getattr(options, name) for name in ("subject", "session", "task")},
+            overwrite=options.overwrite,
+            n_jobs=options.n_jobs,
+            scheduler=options.scheduler,
+            complain=_complain,
+        )
+    done = [outcome for outcome in outcomes if not outcome.cause]
+    if len(outcomes) > 1:
+        print(f"{len(done)} of {len(outcomes)} recordings are clean. See {options.out / PAGE}")
+    elif done:
+        files = {"Data": done[0].cleaned, "ICA": done[0].ica, "Report": done[0].report}
+        print("\n".join(f"{role + ':':8}{path}" for role, path in files.items() if path))
+    return outcomes
+
+
+def _demo(options: argparse.Namespace) -> int:
+    from .pipeline.demo import artifact_left, write_demo
+
+    out = options.out.expanduser()
+    path = write_demo(out, options.overwrite)
+    print(f"This recording is simulated, with blinks and saccades: {path}")
+    words = ["clean", str(path.absolute()), f"--out={out}", *["--overwrite"] * options.overwrite]
+    outcomes = _study(_parser().parse_args(words))
+    if not outcomes[0].cause:
+        left = artifact_left(outcomes[0].cleaned)
+        print(f"The error against the simulation's truth is {left:.1%} of the artifacts' power.")
+    return _status(outcomes)
+
+
+def _sys_info(options: argparse.Namespace) -> int:
+    from importlib.metadata import PackageNotFoundError, version
+
+    import mne
+
+    print(f"{'mne-thinica':21}{__version__}")
+    for package in _PACKAGES.split():
+        try:
+            print(f"{package:21}{version(package)}")
+        except PackageNotFoundError:
+            print(f"{package:21}not installed")
+    print()
+    mne.sys_info(unicode=False, check_version=False)
+    return 0
