@@ -73,15 +73,22 @@ class Cells:
             np.matmul(block, adjoint(block), out=total)
         return sums
 
+    def _ramp(self, length: int) -> int:
+        """Return how many samples fade at each end of a time series; pictures do not fade."""
+        most = min(_TAPER_SAMPLES_PER_CELL * 2**self.level, int(_MOST_TAPERED * length))
+        return most if self.ndim == 1 else 0
+
     def tapered(self, pieces: Array) -> Array:
-        """Fade both ends of time series. One gain on all channels leaves their mixing as it is."""
-        if self.ndim == 2:
-            return pieces
+        """Fade both ends. One gain on all channels leaves their mixing as it is."""
         length = pieces.shape[-1]
-        ramp = min(_TAPER_SAMPLES_PER_CELL * 2**self.level, _MOST_TAPERED * length)
-        inward = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
-        taper = np.sin(np.pi / 2 * np.minimum(inward / ramp, 1)) ** 2
-        return pieces * (taper / np.sqrt(np.mean(taper**2))).astype(pieces.real.dtype)
+        inward = np.minimum(np.arange(length), np.arange(length)[::-1]) + 1
+        taper = np.sin(np.pi / 2 * np.minimum(inward / (self._ramp(length) + 1), 1)) ** 2
+        return pieces * taper.astype(pieces.real.dtype)
+
+    def trimmed(self, pieces: Array) -> Array:
+        """Cut off the faded ends, which would make all sources look heavy-tailed."""
+        ramp = self._ramp(pieces.shape[-1])
+        return pieces[..., ramp : pieces.shape[-1] - ramp]
 
     def keep(self, signals: Array, kept: Array) -> Array:
         """Return what lies in the cells that are kept."""

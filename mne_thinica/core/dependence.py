@@ -31,14 +31,6 @@ def entropy_dependence(signals: Array) -> float:
     return max(_over_pairs(_entropy_pairs, signals), 0.0)
 
 
-def bounded_dependence(signals: Array) -> float:
-    """Return the squared correlations of the signals, their signs and their sizes.
-
-    Unlike a cumulant, none of these can be ruled by a few large samples.
-    """
-    return _over_pairs(_bounded_pairs, signals)
-
-
 ESTIMATORS = {"cumulant": cumulant_dependence, "entropy": entropy_dependence}
 
 
@@ -93,15 +85,3 @@ def _entropy_pairs(signals: Array) -> Array:
     # A shift leaves the marginal entropies as they are, so they cancel.
     joint, apart = sum_blocks(log_joint, range(0, count, size))
     return (joint - apart) / count
-
-
-def _bounded_pairs(signals: Array) -> Array:
-    signals = _standardised(signals)
-    sizes = np.sqrt(1 + signals * signals)
-    signs = signals / sizes
-    signs -= np.vecdot(signs, signals)[:, np.newaxis] / signals.shape[1] * signals
-    sizes = _standardised(sizes)
-    odd = (_standardised(signs) @ signals.T) ** 2
-    return ((signals @ signals.T) ** 2 + odd + odd.T + (sizes @ sizes.T) ** 2) / signals[
-        0
-    ].size ** 2

@@ -1,10 +1,10 @@
 """Wavelet-packet trees in one and two dimensions, with the nodes in frequency order."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pywt
@@ -12,6 +12,8 @@ from scipy import fft
 
 from .cells import filter_cosines
 from .linalg import Array
+
+Taps: TypeAlias = tuple[tuple[float, ...], tuple[float, ...]]
 
 
 class Node(NamedTuple):
@@ -30,6 +32,10 @@ class Node(NamedTuple):
         """The two halves, or four quarters, in frequency order."""
         halves = [(2 * index, 2 * index + 1) for index in self.index]
         return [Node(self.level + 1, index) for index in product(*halves)]
+
+    def ancestor(self, level: int) -> "Node":
+        """Return the band of a level higher up that holds this one."""
+        return Node(level, tuple(index >> (self.level - level) for index in self.index))
 
     def cells(self, level: int) -> tuple[slice, ...]:
         """Return the place of this band in an array of all the nodes at a deeper level."""
@@ -77,76 +83,104 @@ class Packets:
         """Return the length that filters down to ``level`` need."""
         return int(self.wavelet.dec_len - 1) * 2**level
 
-    def child(self, signals: Array, node: Node) -> Array:
-        """Return the coefficients of ``node``, given those of its parent."""
-        for axis, index in enumerate(node.index, -len(node.index)):
-            if self.decimated:
-                signals = pywt.dwt(signals, self.wavelet, "symmetric", axis)[_is_high(index)]
-            else:
-                signals = _convolve(signals, self._taps(index), 2 ** (node.level - 1), axis)
-        return signals
+    def analyse(self, signals: Array, ndim: int, depth: int) -> Callable[[Node], Array]:
+        """Return a function that gives the coefficients of any node down to ``depth``.
+
+        The memory in use does not depend on how many nodes are asked for.
+        """
+        if np.iscomplexobj(signals):
+            real, imaginary = (self.analyse(x, ndim, depth) for x in (signals.real, signals.imag))
+            return lambda node: real(node) + 1j * imaginary(node)
+        return (
+            self._descend(signals, ndim) if self.decimated else self._filter(signals, ndim, depth)
+        )
 
     def rebuild(self, signals: Array, nodes: Collection[Node]) -> Array:
         """Analyse signals, and synthesise them again from nodes that do not overlap."""
         ndim = len(next(iter(nodes)).index)
         if self.decimated:
-            above = {
-                Node(node.level - up, tuple(index >> up for index in node.index))
-                for node in nodes
-                for up in range(node.level + 1)
-            }
+            above = {node.ancestor(level) for node in nodes for level in range(node.level + 1)}
             return self._synthesise(signals, Node.root(ndim), set(nodes), above)
-        return filter_cosines(signals, self.gains(nodes, signals.shape[-ndim:]))
+        return filter_cosines(signals, _gains(self._taps, tuple(nodes), signals.shape[-ndim:]))
 
-    def gains(self, nodes: Collection[Node], shape: tuple[int, ...]) -> Array:
-        """Return what shift-invariant analysis and synthesis leave of each cosine."""
-        total = np.zeros(shape)
-        for node in nodes:
-            gain = np.ones(())
-            for index, length in zip(node.index, shape, strict=True):
-                gain = np.multiply.outer(gain, self._response(node.level, index, length))
-            total += gain
-        return total
+    @property
+    def _taps(self) -> Taps:
+        return tuple(self.wavelet.dec_lo), tuple(self.wavelet.dec_hi)
 
-    def _taps(self, index: int) -> list[float]:
-        return list(self.wavelet.dec_hi if _is_high(index) else self.wavelet.dec_lo)
+    def _filter(self, signals: Array, ndim: int, depth: int) -> Callable[[Node], Array]:
+        """Keep one spectrum, from which each shift-invariant node is one product away."""
+        margin, shape = self.span(depth) // 2, signals.shape[-ndim:]
+        padded = np.pad(
+            signals, [(0, 0)] * (signals.ndim - ndim) + [(margin, margin)] * ndim, "symmetric"
+        )
+        sizes = tuple(fft.next_fast_len(length, real=True) for length in padded.shape[-ndim:])
+        spectrum = fft.rfftn(padded, sizes)
 
-    def _response(self, level: int, index: int, length: int) -> Array:
-        low = _low_pass_response(tuple(self.wavelet.dec_lo), length)
-        response = np.ones(length)
-        for up in range(level):
-            gain = low[(np.arange(length) << (level - 1 - up)) % (2 * length)]
-            response *= 1 - gain if _is_high(index >> up) else gain
-        return response
+        def coefficients(node: Node) -> Array:
+            response = _response(self._taps, node, sizes)[..., : spectrum.shape[-1]]
+            filtered = fft.irfftn(
+                spectrum * response.astype(spectrum.dtype), sizes, overwrite_x=True
+            )
+            start = margin + (self.span(node.level) - self.span(0)) // 2
+            return filtered[(..., *(slice(start, start + length) for length in shape))]
+
+        return coefficients
+
+    def _descend(self, signals: Array, ndim: int) -> Callable[[Node], Array]:
+        """Keep the latest decimated node of each level, which is less than the signals in all."""
+        path = {0: (Node.root(ndim), signals)}
+
+        def coefficients(node: Node) -> Array:
+            for level in range(1, node.level + 1):
+                if level not in path or path[level][0] != node.ancestor(level):
+                    step = node.ancestor(level)
+                    path[level] = step, self._halve(path[level - 1][1], step)
+            return path[node.level][1]
+
+        return coefficients
+
+    def _halve(self, signals: Array, node: Node) -> Array:
+        """Return the decimated coefficients of a node, given those of its parent."""
+        for axis, index in enumerate(node.index, -len(node.index)):
+            signals = pywt.dwt(signals, self.wavelet, "symmetric", axis)[_is_high(index)]
+        return signals
 
     def _synthesise(self, signals: Array, node: Node, nodes: set[Node], above: set[Node]) -> Array:
         if node in nodes:
             return signals
         bands = {
             "".join("ad"[_is_high(index)] for index in child.index): self._synthesise(
-                self.child(signals, child), child, nodes, above
+                self._halve(signals, child), child, nodes, above
             )
             for child in node.children
             if child in above
         }
-        axes = range(-len(node.index), 0)
-        rebuilt = pywt.idwtn(bands, self.wavelet, "symmetric", axes)
+        rebuilt = pywt.idwtn(bands, self.wavelet, "symmetric", range(-len(node.index), 0))
         return rebuilt[tuple(slice(length) for length in signals.shape)]
 
 
+def _response(taps: Taps, node: Node, sizes: tuple[int, ...]) -> Array:
+    """Return a node's frequency response at ``sizes`` points around the circle on each axis."""
+    factors = [np.ones(size, complex) for size in sizes]
+    for level in range(1, node.level + 1):
+        for factor, index in zip(factors, node.ancestor(level).index, strict=True):
+            size = len(factor)
+            factor *= _transfer(taps[_is_high(index)], size)[
+                (np.arange(size) << (level - 1)) % size
+            ]
+    return reduce(np.multiply.outer, factors)
+
+
 @lru_cache(maxsize=4)
-def _low_pass_response(taps: tuple[float, ...], length: int) -> Array:
-    """Return |H|² / 2 at 2 × ``length`` frequencies around the circle."""
-    folded = np.bincount(np.arange(len(taps)) % (2 * length), taps, 2 * length)
-    return abs(fft.fft(folded)) ** 2 / 2
+def _transfer(taps: tuple[float, ...], size: int) -> Array:
+    return fft.fft(np.bincount(np.arange(len(taps)) % size, taps, size))
 
 
-def _convolve(signals: Array, taps: list[float], spacing: int, axis: int) -> Array:
-    """Filter with taps that lie ``spacing`` samples apart."""
-    signals = np.moveaxis(signals, axis, -1)
-    length, reach = signals.shape[-1], spacing * (len(taps) - 1)
-    padding = [(0, 0)] * (signals.ndim - 1) + [(reach // 2, reach - reach // 2)]
-    padded, filtered = np.pad(signals, padding, "symmetric"), np.zeros_like(signals)
-    for place, tap in enumerate(reversed(taps)):
-        filtered += tap * padded[..., place * spacing : place * spacing + length]
-    return np.moveaxis(filtered, -1, axis)
+@lru_cache(maxsize=2)
+def _gains(taps: Taps, nodes: tuple[Node, ...], shape: tuple[int, ...]) -> Array:
+    """Return what shift-invariant analysis and synthesis leave of each cosine."""
+    total, half = np.zeros(shape), tuple(slice(length) for length in shape)
+    for node in nodes:
+        response = _response(taps, node, tuple(2 * length for length in shape))[half]
+        total += abs(response) ** 2 / 2 ** (node.level * len(shape))
+    return total

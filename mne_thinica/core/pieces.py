@@ -17,7 +17,7 @@ from .whitened import Whitened, parts
 from .whitening import Whitening, find_whitening
 
 _EXCERPT_VALUES = 2**19
-_LEAST_EXCERPT = 2**14
+_LEAST_EXCERPT = 2**13
 _FILTER_SAMPLES = 2**15
 
 
@@ -87,19 +87,20 @@ def filter_in_place(
 ) -> Whitened:
     """Pass the pieces through ``function`` row by row, and leave out stretches that are too short.
 
-    ``data`` is spoilt, and the result is not white.
+    ``function`` may shorten a time series. ``data`` is spoilt, and the result is not white.
     """
     views = batches(data, ndim, _FILTER_SAMPLES if ndim == 1 else data.z.shape[1] ** 2, shortest)
 
-    def overwrite(row: int) -> None:
-        position = 0
+    def overwrite(row: int) -> Array:
+        position, lengths = 0, []
         for view in views:
-            filtered = function(view[row]).ravel()
-            data.z[row, position : position + len(filtered)] = filtered
-            position += len(filtered)
+            pieces = function(view[row])
+            data.z[row, position : position + pieces.size] = pieces.ravel()
+            position += pieces.size
+            lengths += [pieces.shape[-1]] * (pieces.size // pieces.shape[-1])
+        return np.array(lengths)
 
-    map_blocks(overwrite, range(data.rank))
-    lengths = data.lengths[data.lengths >= shortest]
+    lengths = map_blocks(overwrite, range(data.rank))[0]
     return replace(data, z=data.z[:, : lengths.sum()], lengths=lengths, is_white=False)
 
 
@@ -120,4 +121,5 @@ def whiten_in_place(data: Whitened, noise: Array | None = None) -> tuple[Whiteni
         data.z[: len(matrix), part] = matrix @ (data.z[:, part] - mean)
 
     map_blocks(overwrite, parts(data.z.shape[1], data.rank))
-    return whitening, replace(data, z=data.z[: len(matrix)], is_white=noise is None)
+    maps = None if data.maps is None else data.maps @ whitening.inverse
+    return whitening, replace(data, z=data.z[: len(matrix)], is_white=noise is None, maps=maps)

@@ -27,7 +27,10 @@ def select_by_rule(data: Whitened, options: BandOptions) -> Selection:
             f"contiguous samples, and the data have {length}. Use a shorter wavelet, longer "
             'epochs, a lower level or level="auto".'
         )
-    values = _score_tree(excerpt(data, ndim, data.rank, packets.span(depth)), depth, options)
+    pieces = excerpt(data, ndim, data.rank, packets.span(depth))
+    if data.maps is not None:  # the mixtures, each in units of its standard deviation
+        pieces = np.tensordot(data.maps.astype(pieces.dtype), pieces, 1)
+    values = _score_tree(pieces, depth, options)
     kept = np.zeros((2**depth,) * ndim, bool)
     if options.select == "node":
         chosen = [min(values, key=values.__getitem__)]
@@ -41,22 +44,19 @@ def select_by_rule(data: Whitened, options: BandOptions) -> Selection:
 
 
 def _score_tree(pieces: Array, depth: int, options: BandOptions) -> dict[Node, float]:
-    """Walk the tree depth first, so that only one node of each level is in memory."""
-    packets, estimate = options.packets, ESTIMATORS[options.dependence]
+    """Score one node at a time, depth first."""
+    coefficients = options.packets.analyse(pieces, options.ndim, depth)
 
-    def score(signals: Array) -> float:
-        return estimate(signals.reshape(len(signals), -1))
-
-    def split(signals: Array, node: Node) -> None:
-        scores = [score(packets.child(signals, child)) for child in node.children]
-        values.update(zip(node.children, scores, strict=True))
-        pays = node.level == 0 or max(scores) > _CONTRAST * min(scores)
-        if node.level + 1 < depth and (pays or options.level != "auto"):
-            for child in node.children:
-                split(packets.child(signals, child), child)
+    def score(node: Node) -> float:
+        return ESTIMATORS[options.dependence](coefficients(node).reshape(len(pieces), -1))
 
     root = Node.root(options.ndim)
-    values = {root: score(pieces)}
-    if depth:
-        split(pieces, root)
+    values, waiting = {root: score(root)}, [root] if depth else []
+    while waiting:
+        node = waiting.pop()
+        scores = [score(child) for child in node.children]
+        values.update(zip(node.children, scores, strict=True))
+        pays = node == root or max(scores) > _CONTRAST * min(scores)
+        if node.level + 1 < depth and (pays or options.level != "auto"):
+            waiting += node.children
     return values

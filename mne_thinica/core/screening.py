@@ -1,179 +1,135 @@
 """``select="auto"``: drop only the bands in which separated sources clearly depend on each other.
 
-A pilot separation gives every band an equal say, so that no strong rhythm can bend it. Bands in
-which its outputs stay coherent are suspect. They are dropped if little is lost with them, or if
-the sources of the other bands then come out far more independent than those of plain ICA.
+A band is suspect if the outputs of a pilot separation stay coherent in it. It is dropped only if
+it is not the home of a single source, and the other bands then give independent sources.
 """
 
-from dataclasses import dataclass
+from math import comb
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from .bands import BandOptions, Selection
-from .cells import Cells, from_cosines, to_cosines
-from .dependence import bounded_dependence
-from .linalg import Array, unit_rows
-from .negentropy import Negentropy
+from .cells import Cells
+from .linalg import Array, eigen_rows
 from .packets import Node
-from .pieces import excerpt, extent, whiten_in_place
-from .solver import Options, solve
+from .pieces import excerpt, extent
+from .segments import runs_of
+from .spectra import EMPTY, Spectra
 from .whitened import Whitened
 
-# The leading principal components that are screened: what matters to ICA is strong.
+# The leading principal components that are screened: what misleads ICA is strong.
 SCREENED_RANK = 24
 
+# By the number of dimensions: the deepest automatic level, the values that a cell of it should
+# hold, and the level down to which the whole tree is reported.
 _DEEPEST = {1: 8, 2: 4}
-_ALWAYS_SHOWN = {1: 4, 2: 2}
-_VALUES_PER_CELL = 64
-_LEAST_VALUES_PER_CELL = 4
-_COSINES_PER_CELL = 4
-_ROUNDS = 3
-_PILOT = Options(max_iter=25)
-_PILOT_STEPS = 6
-# Power under these shares, of the strongest source in the cell and of a source's variance, may
-# be mere leakage.
-_LEAKAGE = 0.02
-_EMPTY = 1e-4
+_VALUES_PER_CELL = {1: 64, 2: 32}
+_REPORTED = {1: 4, 2: 2}
+# The cosines of one piece in a cell, on each axis, at an automatic level and at a given one.
+_AUTO_WIDTH, _LEAST_WIDTH = 4, 2
+_ROUNDS = 4
 # A cell is suspect beyond this chance, plus this many times the excess of the median cell.
 _CHANCE = 1e-6
 _OUTSTANDING = 5.0
-# A source counts as identified by its negentropy in nats, or by the distance of its spectrum.
+# A source is identified by this negentropy in nats, or by this distance of its spectrum.
 _NON_GAUSSIAN = 0.004
 _DISTINCT = 2.0
 _IDENTIFIED_SHARE = 0.75
-# Dropping is free while every direction keeps this share of its variance. No loss asks for more
-# than the decisive fall in dependence.
-_HARMLESS = 0.85
-_DECISIVE = 6.0
-
-
-@dataclass(frozen=True)
-class _Spectra:
-    """An excerpt's cosines, and their covariance in each cell."""
-
-    cells: Cells
-    cosines: Array
-    counts: Array
-    covariances: Array
-
-    @classmethod
-    def of(cls, pieces: Array, cells: Cells) -> "_Spectra":
-        cosines, counts = to_cosines(cells.tapered(pieces), cells.ndim), cells.counts(pieces)
-        covariances = cells.products(cosines) / counts[:, np.newaxis, np.newaxis]
-        return cls(cells, cosines, counts, covariances)
-
-    def signals(self, gains: Array) -> Whitened:
-        """Return the excerpt with a gain on each cell."""
-        weighted = self.cosines * self.cells.expand(gains, self.cosines)
-        z = from_cosines(weighted, self.cells.ndim).reshape(len(weighted), -1)
-        length = weighted.shape[-1]
-        return Whitened(z, np.full(z.shape[1] // length, length), is_white=False)
-
-    def total(self, weights: Array) -> Array:
-        """Return the covariance with a weight on the power of each cell."""
-        return np.tensordot(weights * self.counts, self.covariances, 1) / self.counts.sum()
-
-    def separate(self, gains: Array) -> tuple[Array, Array]:
-        """Return the filters that Thin ICA learns at these gains, and their negentropies."""
-        whitening, data = whiten_in_place(self.signals(gains))
-        rows = solve(data.coarse(), data.rank, _PILOT).rows
-        return rows @ whitening.matrix, Negentropy(data).evaluate(rows).scores
+# A run of cells takes a source with it under the first share left, and is slight over the second.
+_LOST, _SLIGHT = 1e-3, 0.9
+_LAGGED, _LAG_MARGIN = 0.2, 0.05
+_HEAVY_TAILED = 2.0
+# The kept cells must come this near to chance, or this many times nearer than with plain ICA.
+_INDEPENDENT, _DECISIVE = 1.2, 4.0
+# The squared coherence of a pattern that pictures share.
+_SHARED_PATTERN = 0.25
 
 
 def screen(data: Whitened, options: BandOptions) -> Selection:
     """Choose the bands to learn on, which are all of them unless some are clearly dependent."""
     ndim = options.ndim
-    pieces = excerpt(data, ndim, SCREENED_RANK // (1 + data.is_complex), 2 ** _DEEPEST[ndim])
+    least = 2 ** (_DEEPEST[ndim] if options.level == "auto" else options.level)
+    pieces = excerpt(data, ndim, SCREENED_RANK // (1 + data.is_complex), _LEAST_WIDTH * least)
     if data.is_complex:
         pieces = np.concatenate([pieces.real, pieces.imag])
     cells = Cells(_depth(pieces, min(extent(data, ndim)), options), ndim)
-    if cells.level < 2 or len(pieces) < 2:
+    if cells.level == 0 or data.rank == 1 or not np.ptp(pieces[0]):
         return Selection.whole(ndim)
-    spectra = _Spectra.of(pieces, cells)
+    spectra = Spectra.of(pieces, cells)
     del pieces
-    kept = np.ones(len(spectra.counts), bool)
-    for _ in range(_ROUNDS):
-        coherence, suspect = _suspects(spectra, kept)
-        is_settled, kept = (kept != suspect).all(), ~suspect
-        if is_settled:
-            break
-    if not kept.all() and not _pays(spectra, kept):
-        kept[:] = True
-    shown = _ALWAYS_SHOWN[ndim] if options.level == "auto" else cells.level
-    return _as_tree(coherence.reshape(cells.shape), kept.reshape(cells.shape), cells.level, shown)
+    coherence, kept = (_screen_series if ndim == 1 else _screen_pictures)(spectra)
+    reported = _REPORTED[ndim] if options.level == "auto" else cells.level
+    return _as_tree(coherence.reshape(cells.shape), kept.reshape(cells.shape), cells, reported)
 
 
 def _depth(pieces: Array, length: int, options: BandOptions) -> int:
-    """Return the deepest level at which a cell has enough values to be judged."""
-    is_adaptive, ndim = options.level == "auto", options.ndim
-    n_cells = pieces[0].size // (_VALUES_PER_CELL if is_adaptive else _LEAST_VALUES_PER_CELL)
-    per_axis = min(pieces.shape[2:]) // (_COSINES_PER_CELL if is_adaptive else 1)
-    depth = max(min((n_cells.bit_length() - 1) // ndim, per_axis.bit_length() - 1), 0)
-    if is_adaptive:
-        return min(depth, _DEEPEST[ndim])
-    if options.level > depth:
+    """Return the deepest level at which a cell can be judged, or check the user's."""
+    ndim = options.ndim
+    if options.level == "auto":
+        by_count = ((pieces[0].size // _VALUES_PER_CELL[ndim]).bit_length() - 1) // ndim
+        by_width = (min(pieces.shape[2:]) // _AUTO_WIDTH).bit_length() - 1
+        return max(min(by_count, by_width, _DEEPEST[ndim]), 0)
+    if (needed := _LEAST_WIDTH * 2**options.level) > length:
         raise ValueError(
-            f"level={options.level} is too deep for stretches of {length} contiguous samples, "
-            f'which allow level {depth} here. Use longer epochs, a lower level or level="auto".'
+            f"level={options.level} needs {needed} contiguous samples, and the data have {length}. "
+            'Use longer epochs, a lower level or level="auto".'
         )
     return int(options.level)
 
 
-def _suspects(spectra: _Spectra, kept: Array) -> tuple[Array, Array]:
-    """Return each cell's mean squared coherence, and whether it stands out."""
-    filters, negentropies = spectra.separate(_flattening(spectra, kept))
-    filters = _diagonalise(spectra, kept, filters, negentropies)
-    filters /= np.sqrt(np.vecdot(filters @ spectra.total(kept), filters))[:, np.newaxis]
-    covariances = filters @ spectra.covariances @ filters.T
-    powers = np.einsum("kii->ki", covariances)
-    levels = powers + _LEAKAGE * powers.max(axis=1, keepdims=True) + _EMPTY
-    identified = _identified(powers[kept] + _EMPTY, negentropies, spectra.counts.sum())
-    first, second = np.nonzero(np.triu(np.outer(identified, identified), 1))
-    if not len(first):
-        return np.zeros(len(kept)), np.zeros_like(kept)
-    squares = covariances[:, first, second] ** 2 / (levels[:, first] * levels[:, second])
-    coherence = squares.mean(axis=1)
-    evidence = coherence * spectra.counts  # about 1 for independent sources
-    usual = np.median(evidence[powers.max(axis=1) > _EMPTY])
-    limit = special.chdtri(len(first), _CHANCE) / len(first) + _OUTSTANDING * max(usual - 1, 0)
-    # What falls mostly on directions of mere noise is a source of its own, like a blink.
-    is_shared = powers @ identified >= _IDENTIFIED_SHARE * powers.sum(axis=1)
-    return coherence, (evidence > limit) & is_shared
+def _screen_series(spectra: Spectra) -> tuple[Array, Array]:
+    """Return each cell's coherence, and which cells to keep."""
+    suspect = ~spectra.everything
+    for _ in range(_ROUNDS):  # each pilot does without the suspects of the one before
+        earlier = suspect
+        coherence, suspect = _suspects(spectra, ~earlier)
+        if suspect.all() or not suspect.any() or (suspect == earlier).all():
+            break
+    kept = ~(suspect & earlier)
+    return coherence, kept if kept.all() or _pays(spectra, kept) else spectra.everything
 
 
-def _flattening(spectra: _Spectra, kept: Array) -> Array:
-    """Return gains that bring the kept cells down to the median power, whatever the mixing."""
-    weights = kept.astype(float)
-    for _ in range(3):
-        total = spectra.total(weights)
-        precision = np.linalg.inv(total + 1e-6 * total.trace() * np.eye(len(total)))
-        powers = np.tensordot(spectra.covariances, precision)
-        floor = max(np.median(powers), _EMPTY * powers[kept].mean())
-        weights = kept * floor / np.maximum(powers, floor)
-    return np.sqrt(weights)
+def _screen_pictures(spectra: Spectra) -> tuple[Array, Array]:
+    """Return each cell's coherence, and which cells to keep.
 
-
-def _diagonalise(spectra: _Spectra, kept: Array, pilot: Array, negentropies: Array) -> Array:
-    """Remove what coherence can be removed, as far as the pilot's own evidence allows.
-
-    These are Newton steps on the Gaussian likelihood of the cells (Pham 2001), with a spring
-    that holds each non-Gaussian source where it is.
+    Pictures depend on each other through their few coarse shapes, which hold most of the power.
+    Those draw plain ICA to themselves, so the dependence shows in all the other cells.
     """
-    covariances = pilot @ spectra.covariances[kept] @ pilot.T
-    shares = spectra.counts[kept] / spectra.counts[kept].sum()
-    springs = 0.01 + 4 * np.minimum(np.maximum.outer(negentropies, negentropies), 0.1)
-    identity = rows = np.eye(len(pilot))
-    for _ in range(_PILOT_STEPS):
-        turned = rows @ covariances @ rows.T
-        powers = np.einsum("kii->ki", turned) + _EMPTY
-        weights = shares[:, np.newaxis] / powers
-        gradient = np.einsum("ki,kij->ij", weights, turned) - springs * (rows - identity)
-        curvature = weights.T @ powers + springs
-        step = (curvature.T * gradient - gradient.T) / (curvature * curvature.T - 1)
-        np.fill_diagonal(step, 0)
-        rows = unit_rows(rows - step @ rows / max(1, 2 * np.linalg.norm(step, 2)))
-    return rows @ pilot
+    kept = spectra.everything
+    filters, powers = spectra.powers(spectra.separate(kept)[0], kept)
+    coherence = spectra.coherence(filters, powers)
+    n_terms = max(comb(len(filters), 2), 1)
+    evidence = spectra.evidence(coherence)
+    if evidence.mean() < _by_chance(n_terms * len(kept)) and evidence.max() < _by_chance(n_terms):
+        return coherence, kept
+    filters, powers = spectra.powers(spectra.pilot(kept)[0], kept)
+    coherence = spectra.coherence(filters, powers)
+    is_strong = powers.max(axis=1) > 1
+    is_clear = (coherence > _SHARED_PATTERN) & (spectra.evidence(coherence) > _by_chance(n_terms))
+    kept = ~(is_strong & is_clear)
+    kept[0] = False
+    return coherence, kept if kept.any() else spectra.everything
+
+
+def _suspects(spectra: Spectra, kept: Array) -> tuple[Array, Array]:
+    """Return each cell's coherence among the identified sources, and whether it stands out."""
+    filters, negentropies = spectra.pilot(kept)
+    filters, powers = spectra.powers(filters, kept)
+    identified = _identified(powers[kept] + EMPTY, negentropies, spectra.counts.sum())
+    coherence = spectra.coherence(filters, powers, identified)
+    evidence = spectra.evidence(coherence)
+    usual = np.median(evidence[powers.max(axis=1) > EMPTY])
+    limit = _by_chance(2 * max(comb(identified.sum(), 2), 1)) + _OUTSTANDING * max(usual - 1, 0)
+    # What falls mostly on directions of mere noise has room to be a source, like line noise.
+    is_shared = powers @ identified >= _IDENTIFIED_SHARE * powers.sum(axis=1)
+    return coherence, _without_sources(spectra, (evidence > limit) & is_shared)
+
+
+def _by_chance(n_terms: int) -> float:
+    """Return what the mean of so many squared standard normal values hardly ever exceeds."""
+    return float(special.chdtri(n_terms, _CHANCE) / n_terms)
 
 
 def _identified(powers: Array, negentropies: Array, n_samples: int) -> Array:
@@ -184,26 +140,66 @@ def _identified(powers: Array, negentropies: Array, n_samples: int) -> Array:
     return is_sharp | (is_apart | is_sharp).all(axis=1)
 
 
-def _pays(spectra: _Spectra, kept: Array) -> bool:
-    """Weigh the variance that is lost with the suspect cells against the fall in dependence."""
-    whole = spectra.total(np.ones(len(kept)))
-    left = 1 - np.linalg.eigvals(np.linalg.pinv(whole, 1e-6) @ spectra.total(~kept)).real.max()
-    if left > _HARMLESS:
-        return True
-    plain, filtered = (spectra.separate(gains)[0] for gains in (np.ones(len(kept)), kept))
-    if len(filtered) < len(plain) or left < _EMPTY:
-        return False
-    signals = spectra.signals(kept)
-    before, after = (bounded_dependence(signals.outputs(rows)) for rows in (plain, filtered))
-    return bool(before > after * min(left**-2, _DECISIVE))
+class _Run(NamedTuple):
+    """Adjacent cells, and the direction that they hold the largest share of.
+
+    ``left`` is the share of its variance that lies elsewhere. ``lag`` is 0 for what reaches all
+    channels at once, and 1 for a rhythm whose phases are evenly spread.
+    """
+
+    cells: range
+    left: float
+    lag: float
+    kurtosis: float
+
+    @classmethod
+    def of(cls, spectra: Spectra, cells: range) -> "_Run":
+        inside, white = np.isin(range(len(spectra.counts)), cells), spectra.whitener
+        shares, axes = eigen_rows(white @ spectra.total(inside) @ white.T)
+        lag = np.linalg.norm(white @ spectra.total(inside, 1) @ white.T, 2) / shares[0]
+        squares = spectra.output(axes[0] @ white, inside).astype(float) ** 2
+        kurtosis = np.mean(squares**2) / np.mean(squares) ** 2 - 3
+        return cls(cells, 1 - shares[0], float(lag), float(kurtosis))
 
 
-def _as_tree(coherence: Array, kept: Array, depth: int, shown: int) -> Selection:
+def _without_sources(spectra: Spectra, suspect: Array) -> Array:
+    """Clear the runs of suspect cells that may be where a single source lives."""
+    runs = [_Run.of(spectra, range(*limits)) for limits in runs_of(suspect)]
+    runs = [run for run in runs if run.left > _LOST]
+    most_lag = max((run.lag for run in runs if run.left < _SLIGHT), default=0)
+    suspect = np.zeros_like(suspect)
+    for run in runs:
+        is_wide = 2 * run.cells.start <= run.cells.stop  # an octave, like blinks and drifts
+        is_transient = is_wide and (run.lag < _LAGGED or run.kurtosis > _HEAVY_TAILED)
+        # A narrow-band source looks shared while a true interference holds its place in the pilot.
+        is_displaced = run.lag < min(_LAGGED, most_lag - _LAG_MARGIN)
+        suspect[run.cells] = not (is_transient or is_displaced)
+    return suspect
+
+
+def _pays(spectra: Spectra, kept: Array) -> bool:
+    """Tell whether the kept cells give independent sources, or far more so than all cells do."""
+
+    def remaining(learnt_on: Array) -> float:
+        filters, powers = spectra.powers(spectra.separate(learnt_on)[0], kept)
+        if len(filters) < len(spectra.whitener):
+            return np.inf
+        # A cell in which most sources are silent would pass for an independent one.
+        voice = np.minimum(powers.max(axis=1), 1) * np.clip(np.median(powers, axis=1), EMPTY, 0.01)
+        evidence = spectra.evidence(spectra.coherence(filters, powers))
+        return float(np.average(evidence, weights=kept * voice))
+
+    after = remaining(kept)
+    spread = (comb(len(spectra.cosines), 2) * kept.sum()) ** -0.5
+    return after < _INDEPENDENT + 3 * spread or _DECISIVE * after < remaining(spectra.everything)
+
+
+def _as_tree(coherence: Array, kept: Array, cells: Cells, reported: int) -> Selection:
     """Report the first levels, and below them the splits that part kept cells from dropped ones."""
-    values, waiting = {}, [Node.root(kept.ndim)]
+    values, waiting = {}, [Node.root(cells.ndim)]
     for node in waiting:
-        cells = node.cells(depth)
-        values[node] = float(coherence[cells].mean())
-        if node.level < min(shown, depth) or kept[cells].any() != kept[cells].all():
+        place = node.cells(cells.level)
+        values[node] = float(coherence[place].mean())
+        if node.level < min(reported, cells.level) or kept[place].any() != kept[place].all():
             waiting.extend(node.children)
     return Selection(values, kept)

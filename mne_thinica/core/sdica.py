@@ -21,6 +21,8 @@ from .threads import block_threads
 from .tica import conclude, prepare
 from .whitened import Whitened
 
+_MOST_LOST = 0.1
+
 InnerICA: TypeAlias = Callable[[Array], Any]
 
 
@@ -160,18 +162,35 @@ def solve_in_bands(
             f"The bands that select={bands.select!r} kept hold only {data.rank} of the {count} "
             "sources. Ask for fewer components, or keep more bands."
         )
-    solution = _solve(data, count, options.within(whitening), inner)
+    options = options.within(whitening)
+    is_default = bands.select == "auto" and inner is None and _is_unconstrained(options)
+    if is_default and count == data.rank <= SCREENED_RANK and not data.is_complex:
+        solution = _solve_and_refine(data, options, selection)
+    else:
+        solution = _solve(data, count, options, inner)
     rows = solution.rows
-    is_free = options.contrast == options.orthogonal == bands.select == "auto"
-    is_plain = not (inner or options.is_fixed_point or data.is_complex)
-    is_whole = count == data.rank <= SCREENED_RANK and options.extraction == "simultaneous"
-    if is_free and is_plain and is_whole:
-        rows = refine(data, selection.cells, selection.kept.ravel(), rows)
-        solution = replace(solution, scores=score(data, rows, options))
     patterns = whitening.inverse @ np.linalg.pinv(rows)
     rows = rows @ whitening.matrix
     patterns *= np.linalg.norm(rows, axis=1)
     return replace(solution, rows=unit_rows(rows), patterns=patterns), selection
+
+
+def _is_unconstrained(options: Options) -> bool:
+    """Tell whether the user has left the contrast and the geometry of the solution to us."""
+    is_joint = options.extraction == "simultaneous" and not options.is_fixed_point
+    return is_joint and options.contrast == options.orthogonal == "auto"
+
+
+def _solve_and_refine(data: Whitened, options: Options, selection: Selection) -> Solution:
+    solution = solve(data, data.rank, options)
+    rows = refine(data, selection.cells, selection.kept.ravel(), solution.rows)
+    scores = score(data, rows, options)
+    # Dependence that is left in the kept bands can lead the refinement astray. The contrast shows
+    # that for time series; for pictures it is itself ruled by their dependent, coarse shapes.
+    loss = solution.history[-1] - scores.sum() - np.linalg.slogdet(rows)[1]
+    if selection.kept.ndim == 1 and loss > _MOST_LOST * solution.scores.sum():
+        return solution
+    return replace(solution, rows=rows, scores=scores)
 
 
 def _without_dropped(data: Whitened, selection: Selection) -> Whitened:
@@ -181,7 +200,10 @@ def _without_dropped(data: Whitened, selection: Selection) -> Whitened:
     # A stretch with fewer cosines than there are cells would let the dropped bands through.
     shortest = min(2 * 2**cells.level, *extent(data, cells.ndim))
     return filter_in_place(
-        data, cells.ndim, lambda pieces: selection.rebuild(cells.tapered(pieces)), shortest
+        data,
+        cells.ndim,
+        lambda pieces: cells.trimmed(selection.rebuild(cells.tapered(pieces))),
+        shortest,
     )
 
 
