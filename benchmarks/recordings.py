@@ -39,7 +39,9 @@ def blink_left(raw, cleaned):
 
 def alpha_change(raw, cleaned, channel="Oz.."):
     sfreq = raw.info["sfreq"]
-    freqs, power = welch([x.get_data(channel)[0] for x in (raw, cleaned)], sfreq, nperseg=2 * sfreq)
+    freqs, power = welch(
+        np.vstack([x.get_data(channel) for x in (raw, cleaned)]), sfreq, nperseg=2 * sfreq
+    )
     before, after = power[:, (freqs >= 8) & (freqs <= 13)].sum(axis=1)
     return after / before - 1
 

@@ -140,7 +140,7 @@ class Scene:
 
     @cached_property
     def brisk(self) -> Array:
-        """Like :attr:`blind`, but found in the data's changes over 12 ms, where spikes stand out."""
+        """Like :attr:`blind`, but found in the changes over 12 ms, where spikes stand out."""
         coarse = self.data.coarse()
         changes = coarse.changes(max(round(0.012 * self.context.sfreq), 1))
         covariance = (changes @ changes.T).astype(float) / changes.shape[1]

@@ -65,5 +65,5 @@ class Geometry:
         if len(self.meg) >= _LEAST_ELECTRODES:
             power = pattern**2
             share = power[self.frontal_meg].sum() / max(power[self.meg].sum(), 1e-300)
-            verdicts.append(criterion(share, 0.6, 0.85, f"{share:.0%} of the field near the eyes"))
+            verdicts.append(criterion(share, 0.45, 0.75, f"{share:.0%} of the field near the eyes"))
         return verdicts

@@ -64,7 +64,7 @@ def judge_heart(course: Array, pattern: Array, context: Context) -> Verdict:
 
 
 def extract_heart(scene: Scene, lead: str | None = None) -> list[Found]:
-    """Extract the directions of the beat-locked average, with beats from a lead or from the data."""
+    """Extract the directions of the beat-locked average, with or without a lead."""
     context = scene.context
     leads = {lead: context.channel(lead)} if lead else context.leads("ecg")
     pulse = None

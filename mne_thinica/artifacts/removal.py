@@ -45,7 +45,7 @@ def artifact_parts(inst: Any, sources: Array, is_steady: Array, events: Array | 
 
 
 def raw_events(raw: Any) -> Array:
-    """Return the events of a Raw's annotations and stimulus channels, each kind with its own code."""
+    """Return the events of a Raw's annotations and stimulus channels, with a code for each kind."""
     found = [np.empty((0, 3), int)]
     with mne.use_log_level("error"):
         names = {

@@ -27,7 +27,7 @@ _NOMINAL_SFREQ = 160.0
 _AUTO_LAGS = (0.00625, 0.0125, 0.025, 0.05)
 _SOBI_LAGS = tuple(np.geomspace(0.004, 0.2, 20))
 # Enough to separate coloured Gaussian sources, and too little to move non-Gaussian ones.
-_AUTO_LAG_WEIGHT = 0.05
+_AUTO_LAG_WEIGHT = 0.03
 
 
 @dataclass(frozen=True, init=False, repr=False)

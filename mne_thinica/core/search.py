@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .ascent import Orthonormal, Stopping, quasi_newton
+from .ascent import Orthonormal, Solution, Stopping, quasi_newton
 from .linalg import Array, adjoint, eigen_rows, qr_rows, row_products, unit_rows
 from .objectives import Objective
 from .whitened import Whitened
@@ -12,10 +12,23 @@ from .whitened import Whitened
 _SPARE_ROWS = 6
 _FREE_STEPS = 2
 _JOINT_STEPS = 8
+_ESCAPES = 2
 
 
-def search(objective: Objective, data: Whitened, count: int, stopping: Stopping) -> Array:
-    """Return ``count`` orthonormal rows near the sources of highest contrast, best first."""
+def search(
+    objective: Objective, data: Whitened, count: int, stopping: Stopping, *, favour_large: bool
+) -> Array:
+    """Return ``count`` orthonormal rows near the sources of highest contrast, best first.
+
+    With ``favour_large``, of two sources with a like contrast the one that is larger at the
+    sensors is preferred: a blink matters more than a click on one electrode.
+    """
+
+    def best_first(rows: Array, scores: Array) -> Array:
+        if favour_large and data.maps is not None:
+            scores = scores * np.linalg.norm(data.maps @ adjoint(rows), axis=0) ** 0.5
+        return rows[np.argsort(-scores, kind="stable")]
+
     pool = min(count + count // 2 + _SPARE_ROWS, data.rank)
     landmarks = objective.landmarks()
     families = [np.eye(data.rank, dtype=np.result_type(data.z, float))]  # principal components
@@ -29,12 +42,37 @@ def search(objective: Objective, data: Whitened, count: int, stopping: Stopping)
         for _ in range(_FREE_STEPS):
             evaluation = objective.evaluate(candidates)
             candidates = unit_rows(evaluation.pull)
-        rows = _distinct(candidates[np.argsort(-evaluation.scores, kind="stable")], pool)
-    if count == data.rank:
-        return rows[np.argsort(-objective.evaluate(rows).scores, kind="stable")]
-    brief = replace(stopping, max_iter=min(stopping.max_iter, _JOINT_STEPS))
-    solution = quasi_newton(objective, rows, brief, Orthonormal())
-    return solution.rows[np.argsort(-solution.scores, kind="stable")[:count]]
+        rows = _distinct(best_first(candidates, evaluation.scores), pool)
+    if count < data.rank:
+        stopping = replace(stopping, max_iter=min(stopping.max_iter, _JOINT_STEPS))
+    solution = quasi_newton(objective, rows, stopping, Orthonormal())
+    for _ in range(_ESCAPES):
+        if (rows := _off_saddles(objective, data, solution)) is None:
+            break
+        solution = quasi_newton(objective, rows, stopping, Orthonormal())
+    return best_first(solution.rows, solution.scores)[:count]
+
+
+def _off_saddles(objective: Objective, data: Whitened, solution: Solution) -> Array | None:
+    """Turn by 45° the pairs that gain by it, or return None if there are none.
+
+    Two equal mixtures of two sources have no gradient, but their sizes rise and fall together.
+    """
+    rows, scores = solution.rows.copy(), solution.scores
+    sizes = abs(rows.astype(data.z.dtype) @ data.points[:, :: -(-data.points.shape[1] // 8192)])
+    sizes = unit_rows(sizes - sizes.mean(axis=1, keepdims=True))
+    ties = abs(sizes @ sizes.T) * (1 - np.eye(len(rows)))
+    partners, indices = ties.argmax(axis=1), np.arange(len(rows))
+    first = indices[(partners[partners] == indices) & (indices < partners) & (ties.max(1) > 0.1)]
+    second, best = partners[first], 1.02 * (scores[first] + scores[partners[first]])
+    for phase in np.exp(0.25j * np.pi * np.arange(4)) if data.is_complex else [1]:
+        if len(first):
+            one, other = solution.rows[first], phase * solution.rows[second]
+            turned = np.array([one + other, one - other]) / 2**0.5
+            totals = objective.evaluate(np.vstack(turned)).scores.reshape(2, -1).sum(axis=0)
+            gains, best = totals > best, np.maximum(totals, best)
+            rows[first[gains]], rows[second[gains]] = turned[:, gains]
+    return None if np.array_equal(rows, solution.rows) else rows
 
 
 def _by_tails(data: Whitened) -> Array:

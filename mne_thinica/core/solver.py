@@ -19,7 +19,7 @@ from .whitening import Whitening
 
 _MAX_ITER = 500
 # In units of N / T nats, which is what fitting one row to pure noise gains.
-_NEGLIGIBLE = 0.02
+_NEGLIGIBLE = 0.003
 _FLOOR = 4.0
 
 
@@ -98,12 +98,15 @@ def solve(data: Whitened, count: int, options: Options) -> Solution:
     objective, rough = bind(options.contrast, data, coarse)
     stopping = _stopping(objective, data, options)
     hasty = _stopping(rough, coarse, replace(options, tol="auto"))
-    hasty = replace(hasty, tol=10 * hasty.tol, negligible=10 * hasty.negligible)
+    hasty = replace(hasty, tol=10 * hasty.tol, negligible=50 * hasty.negligible)
     if options.callback:
         stopping = replace(stopping, callback=options.callback)
     hierarchical = options.extraction == "hierarchical"
     is_searched = isinstance(options.init, str) and options.init == "auto"
-    rows = search(rough, coarse, count, hasty) if is_searched else _given(data, count, options)
+    if is_searched:
+        rows = search(rough, coarse, count, hasty, favour_large=options.contrast == "auto")
+    else:
+        rows = _given(data, count, options)
     if options.is_fixed_point:
         return fixed_point(
             objective,
@@ -116,10 +119,14 @@ def solve(data: Whitened, count: int, options: Options) -> Solution:
     if hierarchical:
         return _one_by_one(objective, rows, stopping)
     is_free = options.contrast == options.orthogonal == "auto" and not data.is_complex
-    is_oblique = is_free and 1 < count == data.rank
-    if is_oblique or (is_searched and coarse is not data):
+    if is_searched and count < data.rank and coarse is not data:
         rows = quasi_newton(rough, rows, hasty, Orthonormal()).rows
-    return quasi_newton(objective, rows, stopping, Oblique() if is_oblique else Orthonormal())
+    if is_free and 1 < count == data.rank:
+        rows = rows if is_searched else quasi_newton(rough, rows, hasty, Orthonormal()).rows
+        # The last steps would only shuffle the weakest sources, and here each step is dear.
+        stopping = replace(stopping, negligible=3 * stopping.negligible)
+        return quasi_newton(objective, rows, stopping, Oblique())
+    return quasi_newton(objective, rows, stopping, Orthonormal())
 
 
 def score(data: Whitened, rows: Array, options: Options) -> Array:
@@ -130,7 +137,7 @@ def score(data: Whitened, rows: Array, options: Options) -> Array:
 def _stopping(objective: Objective, data: Whitened, options: Options) -> Stopping:
     n_samples = data.z.shape[1] / data.step
     noise = objective.unit * data.rank / n_samples
-    is_statistical = options.tol == options.contrast == "auto"
+    is_statistical = options.tol == options.contrast == "auto" and not data.is_complex
     return Stopping(
         max_iter=_MAX_ITER if options.max_iter == "auto" else options.max_iter,
         tol=0.02 / n_samples**0.5 if options.tol == "auto" else options.tol,

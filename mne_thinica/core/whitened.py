@@ -39,6 +39,8 @@ class Whitened:
         see the full rate.
     is_white : bool
         Whether the covariance of ``z`` is the identity, so that it need not be computed.
+    maps : array, shape (n_channels, N) | None
+        What each dimension adds to the sensors, in units of each sensor's standard deviation.
     """
 
     z: Array
@@ -46,6 +48,7 @@ class Whitened:
     sfreq: float | None = None
     step: float = 1
     is_white: bool = True
+    maps: Array | None = None
 
     @classmethod
     def load(
@@ -70,7 +73,8 @@ class Whitened:
             np.matmul(matrix, centred, out=z[:, position : position + stop - start])
 
         map_blocks(whiten, segments.blocks())
-        return cls(z, segments.lengths, is_white=whole and whitening.noise is None)
+        maps = whitening.inverse / np.where(spread > 0, spread, 1)[:, np.newaxis]
+        return cls(z, segments.lengths, is_white=whole and whitening.noise is None, maps=maps)
 
     @property
     def rank(self) -> int:
@@ -125,7 +129,8 @@ class Whitened:
             self.z[: len(rows), part] = rows.astype(self.z.dtype) @ self.z[:, part]
 
         map_blocks(overwrite, parts(self.z.shape[1], self.rank))
-        return replace(self, z=self.z[: len(rows)])
+        maps = None if self.maps is None else self.maps @ adjoint(rows)
+        return replace(self, z=self.z[: len(rows)], maps=maps)
 
     def outputs(self, rows: Array) -> Array:
         """Return y = ``rows`` z."""

@@ -1,0 +1,133 @@
+"""The two methods as scikit-learn transformers. They need the extra ``sklearn``."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from .core.decomposition import Decomposition
+from .core.linalg import Array
+from .core.sdica import subband_ica
+from .core.tica import thin_ica
+
+
+class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Takes (n_samples, n_channels) as scikit-learn does, or MNE's (n_epochs, n_channels, n_times)."""
+
+    _decompose: ClassVar[Callable[..., Decomposition]]
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the filters from ``X``; ``y`` is ignored."""
+        X = validate_data(self, X, allow_nd=True, ensure_min_samples=2)
+        self.decomposition_ = type(self)._decompose(X.T if X.ndim == 2 else X, **self.get_params())
+        self.filters_ = self.components_ = self.decomposition_.filters
+        self.mixing_, self.patterns_ = self.decomposition_.patterns, self.decomposition_.patterns.T
+        self.mean_ = self.decomposition_.mean
+        self.n_iter_ = max(self.decomposition_.n_iter, 1)
+        self._n_features_out = len(self.filters_)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """Return the sources, in the layout of ``X``."""
+        check_is_fitted(self)
+        X = validate_data(self, X, allow_nd=True, reset=False)
+        return (
+            self.decomposition_.transform(X.T).T
+            if X.ndim == 2
+            else self.decomposition_.transform(X)
+        )
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Return what these sources add to the channels, with the channels' means."""
+        check_is_fitted(self)
+        X = check_array(X, allow_nd=True)
+        return (
+            X @ self.mixing_.T + self.mean_
+            if X.ndim == 2
+            else self.mixing_ @ X + self.mean_[:, None]
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+class ThinICATransformer(_Transformer):
+    """Thin ICA for pipelines; the parameters are those of :func:`mne_thinica.thin_ica`.
+
+    ``X`` has the shape (n_samples, n_channels), in order of time, or (n_epochs, n_channels,
+    n_times). After ``fit``, ``decomposition_`` holds the result; ``components_`` and ``mixing_``
+    are its filters and patterns as scikit-learn names them, ``filters_`` and ``patterns_`` as
+    ``mne.decoding`` does.
+    """
+
+    _decompose = thin_ica
+
+    def __init__(
+        self,
+        n_components: int | float | None = None,
+        *,
+        contrast: Any = "auto",
+        extraction: str = "simultaneous",
+        optimizer: str = "auto",
+        projection: bool = True,
+        n_inner: int = 1,
+        init: Any = "auto",
+        rank: int | None = None,
+        noise_cov: Any = None,
+        max_iter: int | str = "auto",
+        tol: float | str = "auto",
+        orthogonal: bool | str = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.contrast = contrast
+        self.extraction = extraction
+        self.optimizer = optimizer
+        self.projection = projection
+        self.n_inner = n_inner
+        self.init = init
+        self.rank = rank
+        self.noise_cov = noise_cov
+        self.max_iter = max_iter
+        self.tol = tol
+        self.orthogonal = orthogonal
+
+
+class SubbandICATransformer(_Transformer):
+    """Sub-band ICA for pipelines; the parameters are those of :func:`mne_thinica.subband_ica`.
+
+    Its input and its attributes are those of :class:`ThinICATransformer`.
+    """
+
+    _decompose = subband_ica
+
+    def __init__(
+        self,
+        n_components: int | float | None = None,
+        *,
+        wavelet: str = "sym8",
+        level: int | str = "auto",
+        select: str = "auto",
+        threshold: float = 0.05,
+        decimated: bool = False,
+        dependence: str = "cumulant",
+        contrast: Any = "auto",
+        extraction: str = "simultaneous",
+        rank: int | None = None,
+        max_iter: int | str = "auto",
+        tol: float | str = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.wavelet = wavelet
+        self.level = level
+        self.select = select
+        self.threshold = threshold
+        self.decimated = decimated
+        self.dependence = dependence
+        self.contrast = contrast
+        self.extraction = extraction
+        self.rank = rank
+        self.max_iter = max_iter
+        self.tol = tol

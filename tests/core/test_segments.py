@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from mne_thinica.core.glitches import find_glitches, find_padding
+from mne_thinica.core.segments import Segments, survey
+from mne_thinica.core.threads import map_blocks
+from tests.helpers import bumps
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_survey_equals_numpy_on_what_is_left(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 30), rng.integers(1, 200), rng.integers(300, 900)
+    epochs = rng.standard_normal(shape) + 1e6
+    data = np.hstack(epochs)
+    gaps = rng.integers(0, data.shape[1], (5, 1)) + np.array([0, rng.integers(0, 15)])
+    kept = np.ones(data.shape[1], bool)
+    for start, stop in gaps:
+        kept[start:stop] = False
+    segments = Segments.from_array(epochs).without(gaps)
+    np.testing.assert_array_equal(segments.gather(), data[:, kept])
+    np.testing.assert_allclose(
+        survey(segments).covariance, np.cov(data[:, kept], bias=True), atol=1e-9
+    )
+
+
+def test_a_gap_of_no_length_splits_and_a_limit_spreads():
+    segments = Segments.from_array(np.zeros((1, 64000)))
+    assert segments.without([(10, 10)]).spans.tolist() == [[0, 10], [10, 64000]]
+    spans = segments.limited(6400).spans
+    assert np.diff(spans).sum() == 6400
+    assert spans[0, 0] < 2000 < 62000 < spans[-1, 1]
+
+
+def test_only_brief_and_rare_wild_samples_are_glitches():
+    rng = np.random.default_rng(0)
+
+    def glitches(added):
+        segments = Segments.from_array(rng.standard_normal((4, 60000)) + added)
+        return find_glitches(segments, survey(segments), 250).tolist()
+
+    spikes = np.zeros(60000)
+    spikes[[100, 30000]] = 100, -1e5
+    assert sorted(glitches(spikes)) == [[100, 101], [30000, 30001]]
+    spikes[250::500] = 100
+    assert glitches(spikes) == [[30000, 30001]]
+    assert glitches(3 * bumps(60000, rng, every=20000, width=20)) == []
+
+
+def test_padding_is_found_at_both_ends():
+    data = np.random.default_rng(0).standard_normal((3, 1000))
+    data[:, :20], data[:, 700:] = 0, data[:, [700]]
+    assert find_padding(Segments.from_array(data)).tolist() == [[0, 20], [700, 1000]]
+
+
+def test_an_error_in_any_thread_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        map_blocks(lambda item: 1 / (item - 7), range(20))

@@ -1,0 +1,28 @@
+import numpy as np
+
+from mne_thinica.core import shrinkage
+from tests.helpers import bumps
+
+
+def signals():
+    rng = np.random.default_rng(0)
+    return 4 * np.maximum(bumps(20000, rng, every=600), 0), rng.standard_normal(20000)
+
+
+def test_the_artifact_goes_and_the_background_stays():
+    artifact, background = signals()
+    part = shrinkage.outstanding(artifact + background, np.array([20000]), 160)
+    assert np.std(part - artifact) < 0.5 * background.std()
+
+
+def test_blocks_leave_no_seams(monkeypatch):
+    course, lengths = sum(signals()), np.array([20000])
+    whole = shrinkage.outstanding(course, lengths, 160)
+    monkeypatch.setattr(shrinkage, "_BLOCK", 777)
+    np.testing.assert_allclose(shrinkage.outstanding(course, lengths, 160), whole, atol=1e-9)
+
+
+def test_nothing_crosses_a_join():
+    course = signals()[1]
+    course[:10000] += 1e4
+    assert abs(shrinkage.outstanding(course, np.array([10000, 10000]), 160)[10000:]).max() < 3
