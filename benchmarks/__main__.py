@@ -26,9 +26,8 @@ def main():
     mne.set_log_level("error")
     warnings.simplefilter("ignore")  # the peers warn whenever they do not converge
     packages = ", ".join(f"{name} {version(name)}" for name in ("mne", "numpy", "scipy"))
-    print(
-        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {packages}\n"
-    )
+    python = platform.python_version()
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {python}, {packages}\n")
     for name in chosen:
         try:
             for table in sections[name]():

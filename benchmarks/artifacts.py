@@ -55,7 +55,7 @@ def planted_blinks():
             course = size * real.blink_train(base.times, rng, **shape)
             raw = real.filtered(real.plant(base, real.blink_map(base, "S002R01"), course))
             course = mne.filter.filter_data(course, raw.info["sfreq"], 1, None)
-            # An EOG electrode sees the blink twice as large as the forehead does, and the brain too.
+            # An EOG electrode sees the brain too, and twice the forehead's blink.
             eog = (
                 2 * course
                 + real.bump(base, "Fpz", 0.02) @ truth / real.bump(base, "Fpz", 0.02).sum()

@@ -13,7 +13,7 @@ from .core.tica import thin_ica
 
 
 class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Takes (n_samples, n_channels) as scikit-learn does, or MNE's (n_epochs, n_channels, n_times)."""
+    """Takes scikit-learn's (n_samples, n_channels), or MNE's (n_epochs, n_channels, n_times)."""
 
     _decompose: ClassVar[Callable[..., Decomposition]]
 

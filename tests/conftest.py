@@ -5,6 +5,7 @@ import matplotlib
 import mne
 import pytest
 
+import mne_thinica
 from mne_thinica.simulation import simulate_raw
 
 matplotlib.use("agg")
@@ -36,3 +37,9 @@ def simulation():
 def raw(simulation):
     """That recording, high-passed."""
     return simulation.raw.copy().filter(1, None)
+
+
+@pytest.fixture(params=["ThinICA", "SubbandICA"])
+def cls(request):
+    """Each estimator in turn."""
+    return getattr(mne_thinica, request.param)

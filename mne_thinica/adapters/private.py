@@ -24,7 +24,7 @@ def active_projector(info: Any) -> Array | None:
     return make_projector(active, info["ch_names"])[0] if active else None
 
 
-def loaded_data(inst: Any) -> Array | None:
+def loaded_data(inst: Any) -> Any:
     """Return the object's own array, not a copy, or None if the data are still on disk."""
     return inst._data if getattr(inst, "preload", True) else None
 

@@ -45,7 +45,7 @@ def judge_blink(course: Array, pattern: Array, context: Context) -> Verdict:
     shape = np.median(scores[windows(peaks, context.lengths, 0.5 * sfreq, 0.5 * sfreq)], axis=0)
     height = np.median(scores[peaks])
     width = 1000 * (shape > height / 2).sum() / sfreq
-    undershoot = -shape.min() / height
+    undershoot = _other_side(scores, len(peaks), sfreq)
     fast = context.band(course, 7, 20).var() / course.var()
     criteria = [
         criterion(height - 8 / len(peaks), 5.3, 9, f"{len(peaks)} waves of {height:.0f} SD"),
@@ -59,6 +59,15 @@ def judge_blink(course: Array, pattern: Array, context: Context) -> Verdict:
     jitter = np.diff(peaks).std() / np.diff(peaks).mean()
     irregular = criterion(jitter * (len(peaks) > 4), 0.25, 0.5, f"intervals vary by {jitter:.0%}")
     return all_of(*criteria, irregular)
+
+
+def _other_side(scores: Array, count: int, sfreq: float) -> float:
+    """Compare the ``count`` deepest troughs with as many of the highest peaks."""
+    down, up = (
+        np.sort(side[large_peaks(side, 0, 0.3 * sfreq, share=0)])[-count:]
+        for side in (-scores, scores)
+    )
+    return float(np.median(down) / np.median(up)) if len(down) and len(up) else 0.0
 
 
 def find_saccades(course: Array, context: Context) -> tuple[Array, Array]:
@@ -81,10 +90,13 @@ def judge_saccade(course: Array, pattern: Array, context: Context) -> Verdict:
     third = max(len(shape) // 3, 1)
     held = (shape[-third:].mean() - shape[:third].mean()) / max(np.ptp(shape), 1e-300)
     rarer = min((signs > 0).mean(), (signs < 0).mean())
+    # The two flanks of a blink are steps too, but a blink only ever goes one way.
+    balance = _other_side(find_blinks(course, context)[1], len(jumps) // 3, sfreq)
     speed = np.median(abs(velocity[jumps]))
     return all_of(
         criterion(speed, 6.5, 10, f"{len(jumps)} steps of {speed:.0f} SD"),
         criterion(held, 0.5, 0.8, f"{max(held, 0):.0%} of each step holds"),
+        criterion(balance, 0.5, 0.75, f"swings {balance:.0%} as far the other way"),
         criterion(rarer, 0.15, 0.35, f"{rarer:.0%} in the rarer direction"),
         _any_origin(course, pattern, context),
     )
@@ -123,13 +135,15 @@ def extract_eyes(scene: Scene, kinds: Collection[str]) -> dict[str, list[Found]]
                 return True
         return False
 
+    def seek(kind: str, judge: Judge, *, blindly: bool) -> bool:
+        return offer(kind, _refined(scene, _guided(scene, kind), judge)) or (
+            blindly and offer(kind, _refined(scene, _likely(scene, judge), judge))
+        )
+
     # A strong frontal rhythm can hide the blinks from every reference, but not from a blind search.
-    is_blinking = "blink" in kinds and (
-        offer("blink", _refined(scene, _guided(scene, "blink"), judge_blink))
-        or offer("blink", _refined(scene, _likely_blinks(scene), judge_blink))
-    )
+    is_blinking = "blink" in kinds and seek("blink", judge_blink, blindly=True)
     if "saccade" in kinds:
-        offer("saccade", _refined(scene, _guided(scene, "saccade"), judge_saccade))
+        seek("saccade", judge_saccade, blindly=scene.context.has_meg)
     while is_blinking and offer("blink", _rest_of_blink(scene, found["blink"][0].row)):
         pass
     if "saccade" in kinds:
@@ -143,14 +157,17 @@ def _guided(scene: Scene, kind: str) -> Array:
     starts = [scene.regress(lead) for lead in scene.context.leads("eog").values()]
     starts.append(geometry.model(kind) @ scene.maps)
     if len(geometry.frontal_meg):
-        starts += list(np.linalg.svd(scene.maps[geometry.frontal_meg], full_matrices=False)[2][:3])
+        frontal = scene.maps[geometry.frontal_meg]
+        frontal = frontal - frontal @ scene.taken.T @ scene.taken
+        starts += list(np.linalg.svd(frontal, full_matrices=False)[2][:2])
     return np.array(starts)
 
 
-def _likely_blinks(scene: Scene) -> Array:
-    """Return the blind sources that are at all like a blink, the largest first."""
-    rows = scene.blind[np.argsort(-np.linalg.norm(scene.blind @ scene.maps.T, axis=1))]
-    return rows[[judge_blink(*scene.view(row)).score > 0.25 for row in rows]]
+def _likely(scene: Scene, judge: Judge) -> Array:
+    """Return the blind sources that are not yet taken and come near passing, the largest first."""
+    rows = scene.blind[np.linalg.norm(scene.blind @ scene.taken.T, axis=1) < 0.7]
+    rows = rows[np.argsort(-np.linalg.norm(rows @ scene.maps.T, axis=1))]
+    return rows[np.array([judge(*scene.view(row)).score > 0.25 for row in rows], bool)]
 
 
 def _refined(scene: Scene, starts: Array, judge: Judge) -> Iterator[tuple[Array, Verdict]]:

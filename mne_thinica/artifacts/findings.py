@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 THRESHOLD = 0.5
 
@@ -19,7 +20,7 @@ class Verdict:
         return self.score >= THRESHOLD
 
 
-def criterion(value: float, needed: float, sure: float, reason: str) -> Verdict:
+def criterion(value: Any, needed: float, sure: float, reason: str) -> Verdict:
     """Score a measurement: 0.5 at ``needed``, rising to 1 at ``sure``, on whichever side."""
     return Verdict(min(max(0.5 + 0.5 * float(value - needed) / (sure - needed), 0), 1), reason)
 

@@ -66,7 +66,7 @@ def fixed_point(
     """Run steps 4 to 7 of the paper's Table 1."""
     orthonormalise = qr_rows if hierarchical else polar_rows
     iterates = deque([rows], maxlen=1 if projection else objective.memory)
-    history = []
+    history: list[float] = []
     for _ in range(stopping.max_iter):
         frozen = objective.freeze(list(iterates))
         if projection or not history:

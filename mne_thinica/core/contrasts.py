@@ -1,5 +1,6 @@
 """Contrasts as users write them: terms, their sums, and the presets."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
@@ -181,8 +182,10 @@ def _lags_that_fit(seconds: Iterable[float], data: Whitened) -> list[int]:
 
 
 def _delays(lag: Any, order: int, n_segments: int) -> tuple[int | float, ...]:
-    delays = [lag] if isinstance(lag, Real) else list(lag)
-    if len(delays) != order - 1 or not all(isinstance(d, Real) and np.isfinite(d) for d in delays):
+    delays: list[Any] = [lag] if isinstance(lag, Real) else list(lag)
+    if len(delays) != order - 1 or not all(
+        isinstance(d, Real) and math.isfinite(d) for d in delays
+    ):
         raise ValueError(
             f"At order {order}, lags holds a tuple of {order - 1} delays for each slice, such as "
             f"[{tuple(range(1, order))}], got {lag!r}."

@@ -31,7 +31,7 @@ def find_glitches(segments: Segments, moments: Survey, sfreq: float) -> Array:
     limits = _WILD * np.quantile(np.hstack([deviations(i) for i in spread_out]), 0.995, axis=1)
     limits[limits == 0] = np.inf
     brief, enormous = [], []
-    for index in np.flatnonzero((moments.peaks[:, channels] > limits / 2).any(axis=1)):
+    for index in np.flatnonzero((moments.peaks[:, channels] > limits / 2).any(axis=1)).tolist():
         excess = (deviations(index) / limits[:, np.newaxis]).max(axis=0)
         for start, stop in runs_of(excess > 0.5):
             peak = excess[start:stop].max()

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -127,9 +128,7 @@ class Total(Objective):
         return np.sum([weight * matrix for weight, matrix in pairs], axis=0) if pairs else None
 
     def _add(self, evaluations: list[Evaluation]) -> Evaluation:
-        return Evaluation(
-            *(
-                sum(w * getattr(e, name) for w, e in zip(self.weights, evaluations, strict=True))
-                for name in ("scores", "pull", "curvature")
-            )
-        )
+        def total(name: str) -> Any:
+            return sum(w * getattr(e, name) for w, e in zip(self.weights, evaluations, strict=True))
+
+        return Evaluation(total("scores"), total("pull"), total("curvature"))

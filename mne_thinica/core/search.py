@@ -47,9 +47,9 @@ def search(
         stopping = replace(stopping, max_iter=min(stopping.max_iter, _JOINT_STEPS))
     solution = quasi_newton(objective, rows, stopping, Orthonormal())
     for _ in range(_ESCAPES):
-        if (rows := _off_saddles(objective, data, solution)) is None:
+        if (turned := _off_saddles(objective, data, solution)) is None:
             break
-        solution = quasi_newton(objective, rows, stopping, Orthonormal())
+        solution = quasi_newton(objective, turned, stopping, Orthonormal())
     return best_first(solution.rows, solution.scores)[:count]
 
 

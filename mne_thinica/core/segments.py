@@ -136,7 +136,7 @@ def covered(spans: Array, samples: Array) -> Array:
     return opened > closed
 
 
-def runs_of(mask: Array) -> Array:
+def runs_of(mask: Any) -> Array:
     """Return the start and stop of each run of true values."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 

@@ -112,7 +112,12 @@ class Applying(Fitted):
         def compute(start: int, stop: int) -> Array:
             data = np.array(everything.read(start, stop))
             _subtract(
-                data, picks, patterns, filters, mean, parts[:, start:stop] if is_wavelet else None
+                data,
+                picks,
+                patterns,
+                filters,
+                mean,
+                None if parts is None else parts[:, start:stop],
             )
             return data
 

@@ -179,8 +179,7 @@ class BaseICA(Applying, Judging, Plotting):
         worker.reject_ = deepcopy(reject if is_raw(inst) else inst.reject)
         if is_raw(inst) and (reject or flat):
             worker.drop_inds_ = dropped
-        vars(self).clear()
-        vars(self).update(vars(worker))
+        self.__dict__ = worker.__dict__
         if not self.converged_:
             warn(convergence_message(fit.converged, self.n_iter_), ConvergenceWarning)
         logger.info(f"Fitting ICA took {time.perf_counter() - began:.2f} s.")
@@ -261,7 +260,7 @@ class BaseICA(Applying, Judging, Plotting):
     @classmethod
     def _restore(cls, plain: Any, state: dict[str, Any]) -> Self:
         ica = cls.__new__(cls)
-        vars(ica).update(vars(plain) | state["settings"] | state["fitted"])
+        ica.__dict__ = vars(plain) | state["settings"] | state["fitted"]
         ica._hold_placeholder()
         return ica
 

@@ -16,6 +16,9 @@ from . import embedding
 class Fitted(HookedICA):
     """Reads the solution back from MNE's fields, which are its only copy."""
 
+    exclude: list[int]
+    noise_cov: Any
+
     @property
     def filters_(self) -> Array:
         """The filters, of shape (n_components, n_channels), in the order of ``ch_names``."""

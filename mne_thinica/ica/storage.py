@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import warnings
 import zlib
 from dataclasses import asdict
 from pathlib import Path
@@ -60,10 +61,7 @@ def read(path: Path) -> tuple[Any, dict[str, Any] | None]:
     """Return the file as MNE reads it, and our state if it has one."""
     if not path.is_file():
         raise FileNotFoundError(f"There is no ICA file at {path}.")
-    try:
-        plain = mne.preprocessing.read_ica(path, verbose="error")
-    except Exception as error:  # a damaged file fails in MNE's reader in many ways
-        raise ValueError(f"{path} is damaged, or is not an ICA file: {error}") from error
+    plain = _read_plain(path)
     extras = plain.fit_params.get("thinica")
     if extras is None and plain.method not in ("thinica", "subbandica"):
         return plain, None
@@ -82,6 +80,16 @@ def read(path: Path) -> tuple[Any, dict[str, Any] | None]:
     plain.exclude = [int(index) for index in plain.exclude]
     plain.ch_names = plain.info["ch_names"]  # MNE's own list splits at colons
     return plain, state
+
+
+def _read_plain(path: Path) -> Any:
+    # A damaged file fails in MNE's reader in many ways, and stays open until the error is dropped.
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        try:
+            return mne.preprocessing.read_ica(path, verbose="error")
+        except Exception as error:
+            cause = str(error)
+    raise ValueError(f"{path} is damaged, or is not an ICA file: {cause}")
 
 
 def _checksum(ica: Any, text: str) -> int:
@@ -127,5 +135,6 @@ def _decode(entry: dict[str, Any]) -> Any:
         return terms[0] if len(terms) == 1 else Sum(tuple(terms))
     if kind == "findings":
         return Findings(Finding(*row) for row in content)
-    # A function or a random generator is saved by name only, and comes back as None.
-    return {"dict": dict, "tuple": tuple, "object": lambda name: None}[kind](content)
+    if kind == "object":  # a function or a random generator is saved by name only
+        return None
+    return dict(content) if kind == "dict" else tuple(content)

@@ -104,7 +104,8 @@ def fit_cleaning(
         ica = ica.copy()
         _label(ica, copy, named)
     else:
-        settings = ica.get_params() | {"targets": None if "eog" in spared else named}
+        settings = ica.get_params()
+        settings["targets"] = None if "eog" in spared else named
         if not settings["targets"] and settings["n_components"] is None:
             settings["n_components"] = 1
         ica = type(ica)(**settings).fit(copy, picks)
