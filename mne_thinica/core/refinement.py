@@ -18,25 +18,32 @@ from .whitened import Whitened
 _BATCH_VALUES = 2**17
 _MAX_STEPS = 20
 _MAX_LEAK = 0.3
+_MAX_CONDITION = 100
 _SHARPNESS = 3.0
-# No band of a source counts as weaker than this share of its variance.
+# Relative to a source's mean power: the least that any of its cells counts as, and what one of
+# the sources must reach in a cell.
 _FLOOR = 1e-4
+_STOP_BAND = 0.02
 # The information, in samples, that holds still a pair which nothing tells apart.
 _INERTIA = 30.0
 
 
-def refine(data: Whitened, cells: Cells, kept: Array, rows: Array) -> Array:
+def refine(data: Whitened, cells: Cells, kept: Array, start: Array) -> Array:
     """Improve N real rows on data that lie in the ``kept`` cells."""
     views = batches(data, cells.ndim, max(_BATCH_VALUES // data.rank, 2**13))
     counts = sum(cells.counts(view) for view in views) * kept
     (products,) = sum_blocks(lambda view: [cells.products(to_cosines(view, cells.ndim))], views)
     covariances = products / np.maximum(counts, 1)[:, np.newaxis, np.newaxis]
+    if cells.ndim == 1:  # a filter's stop band holds little but the ringing of a few edges
+        counts *= np.einsum("kii->ki", start @ covariances @ start.T).max(axis=1) > _STOP_BAND
+    rows = start
     for _ in range(_MAX_STEPS):
         leaks = _leaks(views, cells, counts, rows @ covariances @ rows.T, rows)
         rows = unit_rows(rows - leaks @ rows / max(1, abs(leaks).max() / _MAX_LEAK))
         if abs(leaks).max() < 0.1 / np.sqrt(counts.sum()):
             break
-    return rows
+    # Where the sources are not independent, two rows can run into the same one.
+    return rows if np.linalg.cond(rows) < _MAX_CONDITION else start
 
 
 def _leaks(views: list[Array], cells: Cells, counts: Array, spectra: Array, rows: Array) -> Array:
@@ -69,7 +76,7 @@ def _leaks(views: list[Array], cells: Cells, counts: Array, spectra: Array, rows
 
 
 def _sums(view: Array, cells: Cells, rows: Array, gains: Array) -> list[Array]:
-    """Sum each feature's products with the outputs, and by cell with its fellows, and the slopes."""
+    """Sum the features' products with the outputs and, by cell, each other, and their slopes."""
     ndim, size = cells.ndim, len(rows)
     cosines = to_cosines(np.tensordot(rows.astype(view.dtype), view, 1), ndim)
     features = np.empty((size, 4, *cosines.shape[1:]), cosines.dtype)

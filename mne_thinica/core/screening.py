@@ -8,7 +8,7 @@ from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
 from .bands import BandOptions, Selection
 from .cells import Cells
@@ -33,6 +33,7 @@ _ROUNDS = 4
 # A cell is suspect beyond this chance, plus this many times the excess of the median cell.
 _CHANCE = 1e-6
 _OUTSTANDING = 5.0
+_STEEPEST = 4.0
 # A source is identified by this negentropy in nats, or by this distance of its spectrum.
 _NON_GAUSSIAN = 0.004
 _DISTINCT = 2.0
@@ -40,6 +41,7 @@ _IDENTIFIED_SHARE = 0.75
 # A run of cells takes a source with it under the first share left, and is slight over the second.
 _LOST, _SLIGHT = 1e-3, 0.9
 _LAGGED, _LAG_MARGIN = 0.2, 0.05
+_RULED_BY_LAGS = 0.2
 _HEAVY_TAILED = 2.0
 # The kept cells must come this near to chance, or this many times nearer than with plain ICA.
 _INDEPENDENT, _DECISIVE = 1.2, 4.0
@@ -81,7 +83,7 @@ def _depth(pieces: Array, length: int, options: BandOptions) -> int:
 
 def _screen_series(spectra: Spectra) -> tuple[Array, Array]:
     """Return each cell's coherence, and which cells to keep."""
-    suspect = ~spectra.everything
+    suspect = _lagging(spectra)
     for _ in range(_ROUNDS):  # each pilot does without the suspects of the one before
         earlier = suspect
         coherence, suspect = _suspects(spectra, ~earlier)
@@ -113,18 +115,36 @@ def _screen_pictures(spectra: Spectra) -> tuple[Array, Array]:
     return coherence, kept if kept.any() else spectra.everything
 
 
+def _lagging(spectra: Spectra) -> Array:
+    """Tell which cells are ruled by phase lags, which no mixing of independent sources can give."""
+    instant, lagged = (
+        np.linalg.norm(spectra.turned(spectra.whitener, part), axis=(1, 2)) for part in range(2)
+    )
+    by_chance = len(spectra.whitener) / spectra.counts
+    lagging = lagged**2 > (_RULED_BY_LAGS + 2 * by_chance) * instant**2
+    return lagging & (instant > np.median(instant))
+
+
 def _suspects(spectra: Spectra, kept: Array) -> tuple[Array, Array]:
     """Return each cell's coherence among the identified sources, and whether it stands out."""
     filters, negentropies = spectra.pilot(kept)
     filters, powers = spectra.powers(filters, kept)
     identified = _identified(powers[kept] + EMPTY, negentropies, spectra.counts.sum())
     coherence = spectra.coherence(filters, powers, identified)
-    evidence = spectra.evidence(coherence)
+    evidence = spectra.evidence(coherence) / _steepness(np.median(powers, axis=1) + EMPTY, kept)
     usual = np.median(evidence[powers.max(axis=1) > EMPTY])
     limit = _by_chance(2 * max(comb(identified.sum(), 2), 1)) + _OUTSTANDING * max(usual - 1, 0)
     # What falls mostly on directions of mere noise has room to be a source, like line noise.
     is_shared = powers @ identified >= _IDENTIFIED_SHARE * powers.sum(axis=1)
     return coherence, _without_sources(spectra, (evidence > limit) & is_shared)
+
+
+def _steepness(power: Array, kept: Array) -> Array:
+    """Return how far each cell lies under a kept neighbour, as on the slope of a filter.
+
+    There a few values hold most of the power, so chance alone gives more coherence.
+    """
+    return np.clip(ndimage.maximum_filter1d(power * kept, 3) / power, 1, _STEEPEST)
 
 
 def _by_chance(n_terms: int) -> float:
@@ -134,7 +154,7 @@ def _by_chance(n_terms: int) -> float:
 
 def _identified(powers: Array, negentropies: Array, n_samples: int) -> Array:
     """Tell which sources can be told from every other, by their law or by their spectrum."""
-    is_sharp = negentropies > max(_NON_GAUSSIAN, 4 * len(negentropies) / n_samples)
+    is_sharp = negentropies > max(_NON_GAUSSIAN, 3 * len(negentropies) / n_samples)
     ratios = (1 / powers).T @ powers / len(powers)
     is_apart = (ratios * ratios.T - 1 > _DISTINCT) | np.eye(len(ratios), dtype=bool)
     return is_sharp | (is_apart | is_sharp).all(axis=1)

@@ -21,8 +21,6 @@ from .threads import block_threads
 from .tica import conclude, prepare
 from .whitened import Whitened
 
-_MOST_LOST = 0.1
-
 InnerICA: TypeAlias = Callable[[Array], Any]
 
 
@@ -162,13 +160,12 @@ def solve_in_bands(
             f"The bands that select={bands.select!r} kept hold only {data.rank} of the {count} "
             "sources. Ask for fewer components, or keep more bands."
         )
-    options = options.within(whitening)
+    solution = _solve(data, count, options.within(whitening), inner)
+    rows = solution.rows
     is_default = bands.select == "auto" and inner is None and _is_unconstrained(options)
     if is_default and count == data.rank <= SCREENED_RANK and not data.is_complex:
-        solution = _solve_and_refine(data, options, selection)
-    else:
-        solution = _solve(data, count, options, inner)
-    rows = solution.rows
+        rows = refine(data, selection.cells, selection.kept.ravel(), rows)
+        solution = replace(solution, scores=score(data, rows, options))
     patterns = whitening.inverse @ np.linalg.pinv(rows)
     rows = rows @ whitening.matrix
     patterns *= np.linalg.norm(rows, axis=1)
@@ -179,18 +176,6 @@ def _is_unconstrained(options: Options) -> bool:
     """Tell whether the user has left the contrast and the geometry of the solution to us."""
     is_joint = options.extraction == "simultaneous" and not options.is_fixed_point
     return is_joint and options.contrast == options.orthogonal == "auto"
-
-
-def _solve_and_refine(data: Whitened, options: Options, selection: Selection) -> Solution:
-    solution = solve(data, data.rank, options)
-    rows = refine(data, selection.cells, selection.kept.ravel(), solution.rows)
-    scores = score(data, rows, options)
-    # Dependence that is left in the kept bands can lead the refinement astray. The contrast shows
-    # that for time series; for pictures it is itself ruled by their dependent, coarse shapes.
-    loss = solution.history[-1] - scores.sum() - np.linalg.slogdet(rows)[1]
-    if selection.kept.ndim == 1 and loss > _MOST_LOST * solution.scores.sum():
-        return solution
-    return replace(solution, rows=rows, scores=scores)
 
 
 def _without_dropped(data: Whitened, selection: Selection) -> Whitened:

@@ -99,7 +99,7 @@ class Spectra:
 
     def powers(self, filters: Array, kept: Array) -> tuple[Array, Array]:
         """Scale filters to unit variance on the kept cells, and add their power in each cell."""
-        powers = abs(np.einsum("kii->ki", self._turned(filters))).astype(float)
+        powers = abs(np.einsum("kii->ki", self.turned(filters))).astype(float)
         variances = (kept * self.counts) @ powers / self.counts.sum()
         return filters / np.sqrt(variances)[:, np.newaxis], powers / variances
 
@@ -110,7 +110,7 @@ class Spectra:
         pairs = np.tri(weights.shape[1], k=-1, dtype=bool)
         total = np.zeros(len(weights))
         for part in range(len(self.parts)):
-            squares = self._turned(filters[among], part) ** 2 * pairs
+            squares = self.turned(filters[among], part) ** 2 * pairs
             total += np.einsum("kij,ki,kj->k", squares, weights, weights)
         return total / max(pairs.sum(), 1)
 
@@ -118,7 +118,7 @@ class Spectra:
         """Express coherence in units of what independent sources have by chance."""
         return coherence * self.counts / len(self.parts)
 
-    def _turned(self, filters: Array, part: int = 0) -> Array:
+    def turned(self, filters: Array, part: int = 0) -> Array:
         """Return one part of the outputs' cross-spectra."""
         filters = filters.astype(self.parts.dtype)
         return filters @ self.parts[part] @ filters.T
@@ -145,7 +145,7 @@ class Spectra:
         springs = 0.01 + 4 * np.minimum(np.maximum.outer(negentropies, negentropies), 0.1)
         identity = rows = np.eye(len(filters))
         for _ in range(_DIAGONALISING_STEPS):
-            turned = self._turned(rows @ filters)
+            turned = self.turned(rows @ filters)
             powers = abs(np.einsum("kii->ki", turned)) + EMPTY
             weights = shares[:, np.newaxis] / powers
             gradient = np.einsum("ki,kij->ij", weights, turned) - springs * (rows - identity)
