@@ -261,7 +261,11 @@ def _artifact_field(name: str, info: Any, rng: np.random.Generator) -> Array:
 def _add_leads(
     raw: Any, sources: dict[str, Array], patterns: dict[str, Array], rng: np.random.Generator
 ) -> None:
-    gains = {"blink": [300e-6, 0, 0], "saccade": [0, 120e-6, 0], "ecg": [0, 0, 1e-3]}
+    gains: dict[str, Any] = {
+        "blink": [300e-6, 0, 0],
+        "saccade": [0, 120e-6, 0],
+        "ecg": [0, 0, 1e-3],
+    }
     data = 6e-6 * rng.standard_normal((3, raw.n_times))
     for name, courses in sources.items():
         added = np.outer(gains.get(name, np.zeros(3)), np.ones(len(courses)))

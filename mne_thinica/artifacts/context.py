@@ -84,12 +84,16 @@ class Context:
 
 @dataclass(frozen=True)
 class Found:
-    """A component of a target. ``place`` counts them within the target, from 0."""
+    """A component of a target. ``place`` counts them within the target, from 0.
+
+    ``direction`` is its pattern in whitened space, where a better one is known than ``row``.
+    """
 
     row: Array
     verdict: Verdict
     place: int = 0
     labels: tuple[str, ...] = ()
+    direction: Array | None = None
 
 
 @dataclass

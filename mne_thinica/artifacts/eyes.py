@@ -1,6 +1,7 @@
 """Blinks and saccades: how to know them, and how to extract them."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,7 +22,9 @@ from .rhythm import RhythmGauge
 _MAX_COMPONENTS = 3
 _BAND = (1.0, 10.0)
 _BURST = 0.22  # seconds over which the variance of eye activity changes
+_PEAK = 0.07  # seconds on either side of a blink's peak
 _LEAST_BLINKS = 2
+_AVERAGED_BLINKS = 5
 _LEAST_SACCADES = 4
 _LEFT = 0.1  # the share of the average blink that may stay
 _ALPHA_BUDGET = 0.03
@@ -137,7 +140,7 @@ def extract_eyes(scene: Scene, kinds: Collection[str]) -> dict[str, list[Found]]
 
     def seek(kind: str, judge: Judge, *, blindly: bool) -> bool:
         return offer(kind, _refined(scene, _guided(scene, kind), judge)) or (
-            blindly and offer(kind, _refined(scene, _likely(scene, judge), judge))
+            blindly and offer(kind, _refined(scene, _likely(scene, judge), judge, is_source=True))
         )
 
     # A strong frontal rhythm can hide the blinks from every reference, but not from a blind search.
@@ -148,18 +151,38 @@ def extract_eyes(scene: Scene, kinds: Collection[str]) -> dict[str, list[Found]]
         pass
     if "saccade" in kinds:
         offer("saccade", _refined(scene, _guided(scene, "blink"), judge_saccade))
+    if is_blinking:
+        first = found["blink"][0]
+        found["blink"][0] = replace(first, direction=_at_peaks(scene, first.row))
     return found
 
 
+def _at_peaks(scene: Scene, row: Array) -> Array:
+    """Return the direction of the average blink at its peak, as far as it surely differs.
+
+    A real blink's map changes as the lid moves, so the pattern of least squares, ``row``, leaves
+    some of the peak. Where what it leaves is only noise, that pattern is the more exact one.
+    """
+    course, pattern, context = scene.view(row)
+    peaks, _ = find_blinks(course, context)
+    if len(peaks) < _AVERAGED_BLINKS:
+        return row
+    samples = windows(peaks, context.lengths, _PEAK * context.sfreq, _PEAK * context.sfreq)
+    blinks = (scene.data.z[:, samples] @ np.hanning(samples.shape[1] + 2)[1:-1]).T
+    left = blinks - np.outer(blinks @ row, row)
+    sizes = left @ (pattern**3 @ scene.maps)  # where the blink is largest
+    trust = max(1 - sizes.var(ddof=1) / len(sizes) / max(sizes.mean() ** 2, 1e-300), 0)
+    return row + trust * left.mean(axis=0) / (blinks @ row).mean()
+
+
 def _guided(scene: Scene, kind: str) -> Array:
-    """Return starting rows from the EOG leads and from the sensors' positions."""
+    """Return starting rows: from the EOG leads, the positions, or the largest activity."""
     geometry = scene.context.geometry
     starts = [scene.regress(lead) for lead in scene.context.leads("eog").values()]
     starts.append(geometry.model(kind) @ scene.maps)
-    if len(geometry.frontal_meg):
-        frontal = scene.maps[geometry.frontal_meg]
-        frontal = frontal - frontal @ scene.taken.T @ scene.taken
-        starts += list(np.linalg.svd(frontal, full_matrices=False)[2][:2])
+    if len(geometry.frontal_meg) or not geometry.is_known:
+        maps = scene.maps[geometry.frontal_meg] if len(geometry.frontal_meg) else scene.maps
+        starts += list(np.linalg.svd(maps - maps @ scene.taken.T @ scene.taken, False)[2][:2])
     return np.array(starts)
 
 
@@ -170,15 +193,20 @@ def _likely(scene: Scene, judge: Judge) -> Array:
     return rows[np.array([judge(*scene.view(row)).score > 0.25 for row in rows], bool)]
 
 
-def _refined(scene: Scene, starts: Array, judge: Judge) -> Iterator[tuple[Array, Verdict]]:
+def _refined(
+    scene: Scene, starts: Array, judge: Judge, is_source: bool = False
+) -> Iterator[tuple[Array, Verdict]]:
     """Sharpen and judge each start; one that stays far from passing is not worth finishing."""
     width = _BURST * scene.context.sfreq
-    for row in scene.free(starts):
-        if row.any():
-            row = sharpen(scene.data, row, width, scene.taken, 3)
-            if judge(*scene.view(row)).score > 0.1:
-                row = sharpen(scene.data, row, width, scene.taken, 12)
-                yield row, judge(*scene.view(row))
+    for start in scene.free(starts):
+        if not start.any():
+            continue
+        row = sharpen(scene.data, start, width, scene.taken, 3)
+        if judge(*scene.view(row)).score > 0.1:
+            row = sharpen(scene.data, row, width, scene.taken, 12)
+            yield row, judge(*scene.view(row))
+        if is_source:  # sharpening may have drifted off to larger bursts of another kind
+            yield start, judge(*scene.view(start))
 
 
 def _rest_of_blink(scene: Scene, first: Array) -> Iterator[tuple[Array, Verdict]]:

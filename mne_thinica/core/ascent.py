@@ -53,6 +53,13 @@ class Solution:
     history: Array
     patterns: Array | None = None
 
+    @property
+    def directions(self) -> Array:
+        """The sources' directions in z, of shape (N, P)."""
+        if self.patterns is not None:
+            return self.patterns
+        return adjoint(np.linalg.solve(self.rows @ adjoint(self.rows), self.rows))
+
 
 def fixed_point(
     objective: Objective,

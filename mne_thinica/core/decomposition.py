@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .ascent import Solution
-from .linalg import Array, adjoint, row_products
+from .linalg import Array, row_products
 from .whitening import Whitening
 
 
@@ -64,9 +64,7 @@ class Decomposition:
 
 def to_sensors(solution: Solution, whitening: Whitening) -> tuple[Array, Array]:
     """Return the filters and patterns of a solution, with unit variances and fixed signs."""
-    rows, directions = solution.rows, solution.patterns
-    if directions is None:
-        directions = adjoint(np.linalg.solve(rows @ adjoint(rows), rows))
+    rows, directions = solution.rows, solution.directions
     variances = row_products(rows, rows)
     if whitening.noise is not None:
         variances = variances + row_products(rows @ whitening.noise, rows)

@@ -14,7 +14,7 @@ from ..artifacts.findings import Finding, Findings
 from ..artifacts.targets import Found, extract_targets, name_targets
 from ..core.ascent import Solution
 from ..core.decomposition import to_sensors
-from ..core.linalg import Array, adjoint, complement, qr_rows
+from ..core.linalg import Array, complement, unit_rows
 from ..core.segments import Survey
 from ..core.solver import Options, count_components, score
 from ..core.whitened import Whitened, samples_to_hold
@@ -101,21 +101,24 @@ def decompose(ica: Any, recording: Recording, step: int = 1) -> Fit:
 def _complete(
     ica: Any, data: Whitened, found: list[Found], count: int, options: Options
 ) -> Solution:
-    """Add blind components, which are uncorrelated with the targets, until there are ``count``."""
+    """Add blind components, which hold nothing of the targets, until there are ``count``."""
     if not found:
         return ica._solve(data, count, options)
-    rows = qr_rows(np.array([one.row for one in found]))
-    scores = score(data, rows, options)
+    patterns = np.array([one.row if one.direction is None else one.direction for one in found]).T
+    rows = np.array([one.row for one in found])
+    rows = np.linalg.solve(rows @ patterns, rows)
+    scores = score(data, unit_rows(rows), options)
     if len(rows) == count:
-        return Solution(rows, scores, np.ones(count, bool), scores.sum(keepdims=True))
-    rest = complement(rows)
+        return Solution(rows, scores, np.ones(count, bool), scores.sum(keepdims=True), patterns)
+    rest = complement(patterns.T)
     if not isinstance(options.init, str):
-        options = replace(options, init=options.init[: count - len(rows)] @ adjoint(rest))
+        options = replace(options, init=options.init[: count - len(rows)] @ rest.T)
     blind = ica._solve(data.restrict(rest), count - len(rows), replace(options, callback=None))
+    others = rest.T @ blind.directions
     return Solution(
         np.vstack([rows, blind.rows @ rest]),
         np.r_[scores, blind.scores],
         np.r_[np.ones(len(rows), bool), blind.converged],
         scores.sum() + blind.history,
-        None if blind.patterns is None else np.c_[adjoint(rows), adjoint(rest) @ blind.patterns],
+        np.c_[patterns, others - patterns @ (rows @ others)],
     )

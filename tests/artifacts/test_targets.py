@@ -57,7 +57,8 @@ def test_detectors_label_blind_components(full):
 def test_the_rest_is_extracted_blindly(cls, raw):
     ica = cls(4, targets="eog").fit(raw)
     assert (ica.n_components_, ica.labels_) == (4, {"eog": [0], "blink": [0], "saccade": []})
-    np.testing.assert_allclose(np.corrcoef(sources_of(ica, raw))[0], [1, 0, 0, 0], atol=1e-6)
+    np.testing.assert_allclose(np.corrcoef(sources_of(ica, raw))[0], [1, 0, 0, 0], atol=0.1)
+    np.testing.assert_allclose(ica.filters_ @ ica.patterns_, np.eye(4), atol=1e-10)
     assert cls(32, targets="eog").fit(raw).n_components_ == 32
 
 

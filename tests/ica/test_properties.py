@@ -57,7 +57,8 @@ def test_a_long_recording_on_disk_is_sampled(cls, tmp_path, monkeypatch):
     monkeypatch.setattr(whitened, "_HELD_VALUES", 16 * 50_000)
     ica, peak = peak_bytes(lambda: cls(3).fit(mne.io.read_raw(tmp_path / "long_raw.fif")))
     assert peak < 0.25 * 8 * 16 * 1_000_000
-    assert likeness(found := sources_of(ica, raw), sources[:3]) > 0.995
+    found = sources_of(ica, raw)
+    assert likeness(found, sources[:3]) > 0.995
     np.testing.assert_allclose(found.std(axis=1), 1, rtol=1e-5)
 
 

@@ -48,7 +48,7 @@ def test_ctf_compensation(cls, data_folder, with_references):
     for method in (ica.apply, ica.get_sources):
         with pytest.raises(RuntimeError, match="Compensation grade"):
             method(raw.copy().apply_gradient_compensation(0))
-    with pytest.raises(ValueError, match="Invalid channel type.*ref_meg"):
+    with pytest.raises(ValueError, match=r"Invalid channel type.*ref_meg"):
         cls(2).fit(raw, picks=["mag", "ref_meg"])
 
 
