@@ -66,19 +66,23 @@ def check_format(inst: Any, fmt: str) -> None:
         raise ValueError(f"The format {fmt} cannot hold Epochs. Use fif or eeglab.")
 
 
-def write_recording(inst: Any, path: Path, *, double: bool, bids: bool) -> None:
-    """Write a Raw or Epochs in the format of the path's extension, with its annotations."""
+def write_recording(inst: Any, path: Path, *, double: bool, bids: bool) -> Path:
+    """Write a Raw or Epochs in the format of the path's extension, and return the file to open.
+
+    That is ``path``, unless it has to be split under BIDS names.
+    """
     if path.suffix == ".fif":
         inst = inst if inst.preload else _showing_progress(inst)
         naming = "bids" if bids else "neuromag"
-        inst.save(path, fmt="double" if double else "single", split_naming=naming)
-    elif path.suffix == ".edf":
+        return Path(inst.save(path, fmt="double" if double else "single", split_naming=naming)[0])
+    if path.suffix == ".edf":
         # With one range for all, a single large channel would cost the others their 16 bits.
         inst.export(path, physical_range="channelwise")
     else:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Encountered data in .* format")
             inst.export(path)
+    return path
 
 
 def _showing_progress(raw: Any) -> Any:

@@ -90,6 +90,17 @@ class Ledger:
         names = [name for name in names if ".partial-" not in name]
         return {name: record for name in names if (record := self.record(name, kind))}
 
+    def sources(self, given: list[Path]) -> dict[str, Path]:
+        """Return each name's recording, or its twin among ``given`` if the study was copied."""
+        sources = {}
+        for name, record in (self.records("failed") | self.records()).items():
+            sources[name] = Path(record["source"])
+            if record["out"] != str(self.out):
+                way = os.path.relpath(record["source"], record["out"])
+                if (twin := Path(os.path.normpath(self.out / way))) in given:
+                    sources[name] = twin
+        return sources
+
     def is_finished(self, entry: Entry, recipe: Record, wanted: Iterable[str]) -> bool:
         """Tell whether the ``wanted`` results are there already, or refuse to replace others."""
         record = self.record(entry.name)
@@ -97,8 +108,10 @@ class Ledger:
             return False
         folder = self.folder(entry.name)
         self._check_way(entry, recipe, record["outputs"])
-        is_whole = not changed(folder, record["outputs"])
-        return is_whole and set(wanted) <= set(record["files"])
+        if changed(folder, record["outputs"]) or not set(wanted) <= set(record["files"]):
+            return False
+        self._write(entry, "done", record)  # The study may have moved since.
+        return True
 
     @contextmanager
     def publish(
@@ -125,9 +138,10 @@ class Ledger:
     def sweep(self, entry: Entry, fmt: str) -> None:
         """Delete what a killed process left of this recording's results."""
         for kind in ("raw", "epo"):
-            stem = Path(entry.outputs(fmt, kind)["cleaned"]).stem
-            for file in list(self.folder(entry.name).glob(f".partial-*/{escape(stem)}.*")):
-                shutil.rmtree(file.parent, ignore_errors=True)
+            stem = escape(Path(entry.outputs(fmt, kind)["cleaned"]).stem)
+            for name in (stem, "_split-01_".join(stem.rsplit("_", 1))):
+                for file in list(self.folder(entry.name).glob(f".partial-*/{name}.*")):
+                    shutil.rmtree(file.parent, ignore_errors=True)
 
     def set_failure(self, entry: Entry, cause: str) -> None:
         """Keep the cause of a failure for the summary; without one, forget the last."""
@@ -178,7 +192,7 @@ class Ledger:
             return {}
 
     def _write(self, entry: Entry, kind: str, record: Record) -> None:
-        text = json.dumps({"source": str(entry.source)} | record, indent=1)
+        text = json.dumps(record | {"source": str(entry.source), "out": str(self.out)})
         write_text(self._path(entry.name, kind), text)
 
 

@@ -56,7 +56,7 @@ def list_inputs(inputs: Any) -> list[Path]:
     for given in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
         path = Path(given).expanduser()
         matches = [] if path.exists() else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
-        for match in map(Path, matches or [path]):
+        for match in [Path(name) for name in matches] or [path]:
             whole = match.resolve() if match.is_dir() else match.parent.resolve() / match.name
             paths.setdefault(whole.resolve(), whole)
     if not paths:

@@ -188,9 +188,7 @@ def _find_entries(paths: list[Path], ledger: Ledger, filters: dict[str, Any]) ->
         )
     if around := [path for path in paths if path.suffix and ledger.out.is_relative_to(path)]:
         raise ValueError(f"The output folder must not be the input {around[0]}, or lie in it.")
-    records = ledger.records("failed") | ledger.records()
-    known = {name: Path(record["source"]) for name, record in records.items()}
-    return name_entries(without_later_parts(paths), known)
+    return name_entries(without_later_parts(paths), ledger.sources(paths))
 
 
 def _open_folder(ledger: Ledger, own_files: list[str]) -> None:

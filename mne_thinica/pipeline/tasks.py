@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from mne.utils import logger
+
 from .ledger import Ledger, Record
 from .naming import Entry
 from .settings import Settings
@@ -71,11 +73,12 @@ class Outcome:
     @classmethod
     def of_error(cls, entry: Entry, error: BaseException) -> "Outcome":
         """Return the outcome of a recording that met an error."""
+        logger.debug(f"The error in {entry.source}:", exc_info=error)
         status = "refused" if isinstance(error, FileExistsError) else "failed"
-        return cls(entry.name, entry.source, status, explain(error))
+        return cls(entry.name, entry.source, status, _explain(error))
 
 
-def explain(error: BaseException) -> str:
+def _explain(error: BaseException) -> str:
     """Return an error as one line, with its class if the text alone would say little."""
     text = " ".join(str(error).split())
     is_plain = isinstance(error, ValueError | OSError | RuntimeError | ImportError)

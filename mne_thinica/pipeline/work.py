@@ -23,10 +23,11 @@ from . import bids
 from .channels import match_channels, prepare_channels
 from .cleaning import apply_cleaning, fit_cleaning
 from .formats import check_format, files_of, read_recording, write_recording
-from .ledger import make_recipe, stamp
+from .ledger import Record, make_recipe, stamp
 from .naming import Entry, split_name
 from .report import variance_removed, write_report
 from .saved import read_saved
+from .settings import Settings
 from .tasks import Outcome, Task
 
 # Data of up to this many values (128 MB) are loaded, which saves reading them several times.
@@ -68,7 +69,8 @@ def perform(task: Task) -> list[Outcome]:
 
 def _open_runs(task: Task) -> tuple[list[_Run], dict[Path, list[int]], dict[Entry, Exception]]:
     """Return the runs that open, the stamps of all files, and the errors of the other runs."""
-    runs, stamps, errors = [], {}, {}
+    runs, errors = [], {}
+    stamps: dict[Path, list[int]] = {}
     for entry in task.runs:
         notes: list[str] = []
         try:
@@ -93,7 +95,9 @@ def _open_runs(task: Task) -> tuple[list[_Run], dict[Path, list[int]], dict[Entr
 def _fit(task: Task, runs: list[_Run], notes: list[str]) -> Any:
     settings = task.settings
     if settings.ica is not None:
-        return read_saved(settings)
+        if not _is_ours(ica := read_saved(settings)):
+            notes.append("The ICA is MNE's own, for which there is no report.")
+        return ica
     targets = settings.targets
     if targets != "auto":
         targets = match_channels(targets, runs[0].inst.ch_names, "targets", NAMES)
@@ -116,7 +120,7 @@ def _write(task: Task, run: _Run, ica: Any, stamps: dict[Path, Any], began: floa
     files = {role: names[role] for role in task.roles if role != "report" or _is_ours(ica)}
     ledger = replace(task.ledger, inputs=task.ledger.inputs | stamps.keys())
     labels = _labels(ica)
-    facts = {
+    facts: Record = {
         "inputs": {os.path.relpath(path, entry.source.parent): stamps[path] for path in stamps},
         "rank": int(ica.rank_) if _is_ours(ica) else None,
         "removed": [f"{index} {labels.get(index, '')}".strip() for index in ica.exclude],
@@ -127,10 +131,17 @@ def _write(task: Task, run: _Run, ica: Any, stamps: dict[Path, Any], began: floa
     recipe = make_recipe(entry, task.runs, settings)
     with ledger.publish(entry, recipe, files, facts) as folder:
         with _noting(run.notes):
-            after = _cleaned(before, ica, settings.removal)
-            facts["variance_removed"] = variance_removed(before, after, ica)
+            after = _cleaned(before, ica, settings)
             is_bids = isinstance(entry, bids.Run)
-            write_recording(after, folder / files["cleaned"], double=is_double, bids=is_bids)
+            written = write_recording(
+                after, folder / files["cleaned"], double=is_double, bids=is_bids
+            )
+            files["cleaned"] = written.name
+            if not after.preload:  # reading the file is quicker than cleaning it again
+                after = read_recording(written)
+            facts["variance_removed"] = (
+                variance_removed(before, after, ica) if _is_ours(ica) else {}
+            )
             if "ica" in files:
                 ica.save(folder / files["ica"])
             if isinstance(entry, bids.Run):
@@ -154,14 +165,14 @@ def _is_ours(ica: Any) -> bool:
     return isinstance(ica, BaseICA)
 
 
-def _cleaned(inst: Any, ica: Any, removal: str) -> Any:
+def _cleaned(inst: Any, ica: Any, settings: Settings) -> Any:
     if not _is_ours(ica):
         if [name for name in inst.ch_names if name in ica.ch_names] != list(ica.ch_names):
             raise ValueError("MNE's own ICA needs all the channels of its fit, in their order.")
         return ica.apply(inst.copy().load_data())
-    if is_raw(inst) and not inst.preload:
-        return ica.apply_lazily(inst, removal=removal)
-    return apply_cleaning(ica, inst.copy().load_data(), removal)
+    if is_raw(inst) and not inst.preload and settings.fmt == "fif":  # the exporters load anyway
+        return ica.apply_lazily(inst, removal=settings.removal)
+    return apply_cleaning(ica, inst.copy().load_data(), settings.removal)
 
 
 def _labels(ica: Any) -> dict[int, str]:

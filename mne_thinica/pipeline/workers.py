@@ -1,21 +1,22 @@
 """Running tasks one by one, side by side through joblib, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import nullcontext
 from typing import Any
 
 from mne.utils import logger
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from ..core.checks import check_integer
 from .settings import require
 from .tasks import Outcome, Task
 
-Runner = Callable[[Sequence[Task]], Iterator[list[Outcome]]]
+Results = Generator[list[Outcome], None, None]
 _DIED = "The worker process died, perhaps for lack of memory."
 
 
-def choose_runner(n_jobs: int | None, scheduler: Any) -> Runner:
+def choose_runner(n_jobs: int | None, scheduler: Any) -> Callable[[Sequence[Task]], Results]:
     """Return a function that runs tasks, and yields the outcomes of each as it ends."""
     n_jobs = 1 if n_jobs is None else check_integer("n_jobs", n_jobs, least=-1)
     if n_jobs == 0:
@@ -30,18 +31,20 @@ def choose_runner(n_jobs: int | None, scheduler: Any) -> Runner:
     return lambda tasks: _in_turn(tasks) if 1 in (n_jobs, len(tasks)) else _in_pool(tasks, n_jobs)
 
 
-def _in_turn(tasks: Sequence[Task]) -> Iterator[list[Outcome]]:
+def _in_turn(tasks: Sequence[Task]) -> Results:
     return (task() for task in tasks)
 
 
-def _in_pool(tasks: Sequence[Task], n_jobs: int) -> Iterator[list[Outcome]]:
+def _in_pool(tasks: Sequence[Task], n_jobs: int) -> Results:
     from joblib import Parallel, cpu_count, delayed, parallel_config
 
     size = min(cpu_count() if n_jobs == -1 else n_jobs, len(tasks))
+    allowed = [library["num_threads"] for library in threadpool_info()]
+    n_threads = max(min([cpu_count() // size, *allowed]), 1)
     waiting = dict(enumerate(tasks))
 
-    def run(indices: list[int]) -> Iterator[list[Outcome]]:
-        with parallel_config("loky", inner_max_num_threads=max(cpu_count() // size, 1)):
+    def run(indices: list[int]) -> Results:
+        with parallel_config("loky", inner_max_num_threads=n_threads):
             pool = Parallel(size, return_as="generator_unordered", batch_size=1)
             results = pool(delayed(_numbered)(index, tasks[index]) for index in indices)
         for index, outcomes in results:
@@ -64,15 +67,13 @@ def _numbered(index: int, task: Task) -> tuple[int, list[Outcome]]:
     return index, task()
 
 
-def _on_cluster(tasks: Sequence[Task], scheduler: Any) -> Iterator[list[Outcome]]:
+def _on_cluster(tasks: Sequence[Task], scheduler: Any) -> Results:
     from distributed import Client, KilledWorker, as_completed
 
     is_client = isinstance(scheduler, Client)
     try:
         connection = (
-            nullcontext(scheduler)
-            if is_client
-            else Client(scheduler, timeout=10, set_as_default=False)
+            nullcontext(scheduler) if is_client else Client(scheduler, set_as_default=False)
         )
     except (OSError, ValueError) as error:
         raise OSError(f"Cannot reach the Dask scheduler at {scheduler}: {error}") from error
@@ -94,7 +95,6 @@ def _on_cluster(tasks: Sequence[Task], scheduler: Any) -> Iterator[list[Outcome]
 def _on_worker(work: Callable[[], list[Outcome]]) -> list[Outcome]:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
     from distributed import get_worker
-    from threadpoolctl import threadpool_limits
 
     # The limit stays, since lifting it would do so for a task on another thread too.
     threadpool_limits(get_worker().state.nthreads, "blas")

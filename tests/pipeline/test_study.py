@@ -1,0 +1,202 @@
+import csv
+import shutil
+from html.parser import HTMLParser
+from pathlib import Path
+from urllib.parse import unquote
+
+import mne
+import numpy as np
+import pytest
+
+from mne_thinica import clean, clean_study, read_ica
+from mne_thinica.pipeline import work
+from mne_thinica.simulation import simulate_raw
+
+
+@pytest.fixture(scope="module")
+def recording():
+    return simulate_raw(n_channels=12, duration=40, sfreq=128, artifacts=["blink"]).raw
+
+
+@pytest.fixture(autouse=True)
+def _inside(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(raw, name, **options):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    raw.save(name, verbose="error", **options)
+    return name
+
+
+def read(path):
+    return mne.io.read_raw(path, preload=True, verbose="error")
+
+
+def study(inputs, **options):
+    return clean_study(inputs, "out", **{"report": False, "targets": "blink"} | options)
+
+
+def summary():
+    with Path("out/summary.tsv").open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream, delimiter="\t"))
+
+
+def test_broken_recording_does_not_stop_the_rest(recording):
+    Path("a.fif").write_text("junk")
+    save(recording, "b.fif")
+    with pytest.warns(RuntimeWarning, match=r"(?s)1 of 2 recordings.*a\.fif: MNE cannot read"):
+        outcomes = study("*.fif")
+    assert [outcome.status for outcome in outcomes] == ["failed", "cleaned"]
+    assert [row["status"] for row in summary()] == ["failed", "cleaned"]
+    save(recording, "a.fif", overwrite=True)
+    assert [outcome.status for outcome in study("*.fif")] == ["cleaned", "skipped"]
+    assert [row["status"] for row in summary()] == ["cleaned", "cleaned"]
+
+
+def test_names_do_not_collide(recording):
+    paths = [save(recording, name) for name in ("a/x.fif", "b/x.fif", "y.fif", "y.fif.gz")]
+    outcomes = study([*paths, "./a/../y.fif"])
+    assert [outcome.name for outcome in outcomes] == ["a/x", "b/x", "y_fif", "y_fif_gz"]
+    assert all(outcome.cleaned.is_file() for outcome in outcomes)
+    assert [(one.name, one.status) for one in study("b/x.fif")] == [("b/x", "skipped")]
+
+
+def test_folder_filled_by_several_commands(recording):
+    (first,) = study(save(recording, "a/x.fif"))
+    earlier = first.cleaned.read_bytes()
+    study(save(recording, "b/x.fif"), bads="Cz", overwrite=True)
+    assert first.cleaned.read_bytes() == earlier
+    rows = [(row["recording"], row["rank"], row["settings"]) for row in summary()]
+    assert rows == [("b/x", "11", "targets=blink bads=Cz"), ("x", "12", "targets=blink")]
+    first.cleaned.unlink()
+    study("b/x.fif", bads="Cz")
+    assert [row["status"] for row in summary()] == ["outdated", "cleaned"]
+
+
+def test_copied_study_is_still_finished(recording):
+    Path("here").mkdir()
+    clean_study(save(recording, "here/x.fif"), "here/out", report=False)
+    shutil.copytree("here", "there", copy_function=shutil.copyfile)
+    (outcome,) = clean_study("there/x.fif", "there/out", report=False)
+    assert (outcome.status, outcome.source) == ("skipped", Path("there/x.fif").resolve())
+
+
+def test_summary_puts_outliers_first_and_keeps_names_as_text(recording):
+    names = ["=1+1", "@a\tb\nc", '"q" <img src=x> #1%?&']
+    paths = [save(recording, f"{name}.fif") for name in names]
+    paths.append(save(recording.copy().pick(range(8)), "z.fif"))
+    study(paths, report=True)
+    rows = summary()
+    assert len(Path("out/summary.tsv").read_text().splitlines()) == 5
+    assert [row["recording"] for row in rows] == ["z", names[2], "'=1+1", "'@a b c"]
+    assert "rank low" in rows[0]["outlier"]
+    assert [row["outlier"] for row in rows[1:]] == ["n/a"] * 3
+    assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row.values())
+    tags = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.feed(Path("out/summary.html").read_text("utf-8"))
+    links = [attributes["href"] for tag, attributes in tags if tag == "a"]
+    assert "img" not in dict(tags)
+    assert len(links) == 5
+    assert all(Path("out", unquote(link)).is_file() and "#" not in link for link in links)
+
+
+@pytest.mark.parametrize("naming", ["neuromag", "bids"])
+@pytest.mark.parametrize("kind", ["raw", "epo"])
+def test_split_files_are_one_recording(naming, kind):
+    raw = simulate_raw(n_channels=12, duration=60, sfreq=500, artifacts=["blink"]).raw
+    inst = raw if kind == "raw" else mne.make_fixed_length_epochs(raw, 2, preload=True)
+    save(inst, f"x_{kind}.fif", split_size="2MB", split_naming=naming)
+    parts = sorted(Path().glob("*.fif"))
+    assert len(parts) > 1
+    (outcome,) = study(parts)
+    cleaned = read(outcome.cleaned) if kind == "raw" else mne.read_epochs(outcome.cleaned)
+    assert cleaned.get_data().shape == inst.get_data().shape
+
+
+def test_numbered_files_are_not_taken_for_parts(recording):
+    assert len(study([save(recording, "x.fif"), save(recording, "x-1.fif")])) == 2
+
+
+def test_epochs(recording):
+    events = mne.make_fixed_length_events(recording, start=1, duration=2)
+    epochs = mne.Epochs(recording, events, tmin=-0.5, tmax=1.4, preload=True)
+    (outcome,) = study(save(epochs, "x-epo.fif"), report=True)
+    cleaned = mne.read_epochs(outcome.cleaned)
+    assert outcome.removed == ("0 blink",)
+    assert cleaned.baseline == epochs.baseline
+    np.testing.assert_allclose(cleaned.get_data(), clean(epochs, "blink")[0].get_data(), atol=1e-9)
+    pytest.importorskip("eeglabio")
+    (exported,) = study("x-epo.fif", fmt="eeglab", overwrite=True)
+    assert not outcome.cleaned.exists()
+    (again,) = study(exported.cleaned)
+    assert len(mne.read_epochs(again.cleaned)) == len(epochs)
+
+
+@pytest.mark.parametrize(
+    ("fmt", "package"), [("edf", "edfio"), ("brainvision", "pybv"), ("eeglab", "eeglabio")]
+)
+def test_export_keeps_data_annotations_and_triggers(fmt, package, recording):
+    pytest.importorskip(package)
+    raw = recording.copy().set_meas_date(1e9)
+    triggers = np.zeros((1, raw.n_times))
+    triggers[0, 500:1200:100] = [1, 2, 3, 5, 7, 100, 255]
+    stim = mne.io.RawArray(triggers, mne.create_info(["Trigger"], 128, "stim"))
+    raw.add_channels([stim], force_update_info=True)
+    raw.set_annotations(mne.Annotations([5, 9], [0, 1], ["go", "BAD_move"])).crop(2)
+    (outcome,) = study(save(raw, "x.fif"), fmt=fmt)
+    cleaned, expected = read(outcome.cleaned), read_ica(outcome.ica).apply(raw.copy())
+    np.testing.assert_allclose(cleaned[:12][0], expected[:12][0], atol=1e-8)
+    unit = 1e-6 if fmt == "eeglab" else 1
+    np.testing.assert_allclose(cleaned[12][0], raw[12][0], atol=1e-3 * unit + 1e-4)
+    notes = {note["description"].split("/")[-1]: note for note in cleaned.annotations}
+    assert (notes["go"]["onset"], notes["BAD_move"]["duration"]) == pytest.approx((3, 1))
+    assert study(outcome.cleaned)[0].status == "cleaned"
+
+
+def test_format_that_cannot_hold_the_data(recording):
+    pytest.importorskip("edfio")
+    with pytest.warns(RuntimeWarning, match="cannot hold Epochs"):
+        study(save(mne.make_fixed_length_epochs(recording), "x-epo.fif"), fmt="edf")
+
+
+def test_shared_fit(recording):
+    paths = [save(recording.copy().crop(t, t + 19), f"{t}.fif") for t in (0, 20)]
+    outcomes = study(paths, share_fit=True)
+    runs = [read(path) for path in paths]
+    for run, outcome in zip(runs, outcomes, strict=True):
+        expected = clean(run, "blink", fit_on=runs)[0].get_data()
+        np.testing.assert_allclose(read(outcome.cleaned).get_data(), expected, atol=1e-10)
+    outcomes[1].cleaned.unlink()
+    assert [one.status for one in study(paths, share_fit=True)] == ["skipped", "cleaned"]
+    np.testing.assert_array_equal(*(read_ica(outcome.ica).filters_ for outcome in outcomes))
+    with pytest.warns(RuntimeWarning, match="from other input files"):
+        study(paths[0], share_fit=True)
+    Path("junk.fif").write_text("junk")
+    with pytest.warns(RuntimeWarning, match="1 of 3"):
+        outcomes = study([*paths, "junk.fif"], share_fit=True, overwrite=True)
+    assert "left out of the shared fit" in " ".join(outcomes[0].notes)
+
+
+@pytest.mark.parametrize("removal", ["subtract", "wavelet"])
+@pytest.mark.parametrize("projector", ["active", "inactive"])
+def test_large_file_is_cleaned_on_disk(removal, projector, monkeypatch):
+    raw = simulate_raw(n_channels=12, duration=100, sfreq=500, artifacts=["blink"], leads=True).raw
+    for index, channel in enumerate(raw.info["chs"]):
+        channel.update(cal=1e-6 * (index + 1), range=0.5)
+    raw.set_eeg_reference(projection=True).set_meas_date(1e9)
+    raw.set_annotations(mne.Annotations([20, 50], [1, 0], ["BAD_move", "go"])).crop(3)
+    save(raw.apply_proj() if projector == "active" else raw, "x.fif", split_size="2MB")
+    with monkeypatch.context() as patch:
+        patch.setattr(work, "_MOST_LOADED", 0)
+        patch.delattr(mne.io.BaseRaw, "load_data")
+        (outcome,) = study("x.fif", removal=removal, report=True)
+    cleaned, source = read(outcome.cleaned), read("x.fif")
+    expected = read_ica(outcome.ica).apply(source.copy(), removal=removal)
+    assert outcome.removed == ("0 blink",)
+    np.testing.assert_allclose(cleaned.get_data(), expected.get_data(), atol=1e-10)
+    assert cleaned.first_samp == source.first_samp == 1500
+    assert cleaned.annotations == source.annotations
+    assert cleaned.info["projs"][0]["active"] == (projector == "active")
