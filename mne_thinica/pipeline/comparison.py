@@ -1,6 +1,7 @@
 """The same bounded sample of a recording before and after its cleaning."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import mne
@@ -8,10 +9,11 @@ import numpy as np
 
 from ..adapters.highpass import HIGHPASS
 from ..adapters.private import pick_info
-from ..adapters.recordings import Recording, check_instance, settled, usable, whole
+from ..adapters.recordings import Recording, check_instance, is_raw, settled, usable, whole
 from ..core.filtering import band_pass
 from ..core.linalg import Array
 from ..core.segments import Segments, runs_of, spans_of
+from ..core.threads import map_blocks
 
 _HELD_VALUES = 6_000_000  # of each recording, in single precision
 _FILTERED_VALUES = 2**18
@@ -42,8 +44,9 @@ class Comparison:
         types = self.recording.info.get_channel_types()
         return {kind: np.flatnonzero(np.array(types) == kind) for kind in dict.fromkeys(types)}
 
+    @cached_property
     def variance_removed(self) -> dict[str, float]:
-        """Return the share by which each channel type's variance fell."""
+        """The share by which each channel type's variance fell."""
         before, after = (
             np.einsum("ij,ij->i", data, data, dtype=float) for data in (self.before, self.after)
         )
@@ -59,7 +62,7 @@ def compare(before: Any, after: Any, ica: Any) -> Comparison | None:
     check_instance(after, "after")
     before, after = settled(before), settled(after)
     picks = ica._match_channels(before)
-    cleaned = whole(after, ica._match_channels(after))
+    cleaned = _cleaned(after, ica._match_channels(after))
     if cleaned.n_samples != (n_samples := whole(before, picks).n_samples):
         raise ValueError(
             f"before and after must be the same recording, got {n_samples} and "
@@ -68,23 +71,32 @@ def compare(before: Any, after: Any, ica: Any) -> Comparison | None:
     segments = _thinned(usable(before, picks), before.info["sfreq"])
     if not segments.n_samples:
         return None
-    held = [
-        source.gather(out=np.empty((len(picks), segments.n_samples), np.float32))
-        for source in (segments, replace(cleaned, spans=segments.spans))
-    ]
-    is_finite = np.isfinite(held[0]).all(axis=0) & np.isfinite(held[1]).all(axis=0)
+    with np.errstate(over="ignore"):
+        held = [
+            source.gather(out=np.empty((len(picks), segments.n_samples), np.float32))
+            for source in (segments, replace(cleaned, spans=segments.spans))
+        ]
+    is_finite = np.all([np.isfinite(data).all(axis=0) for data in held], axis=0)
     kept = replace(Segments.from_array(held[0]), spans=spans_of(segments.lengths))
     recording = Recording(before, pick_info(before.info, picks), kept.without(runs_of(~is_finite)))
     if recording.segments.n_samples < 2:
         return None
     kept = _screened(recording)
-    starts = timeline(segments)[kept.spans[:, 0]]
+    starts = _timeline(segments)[kept.spans[:, 0]]
     segments = replace(segments, spans=np.c_[starts, starts + kept.lengths])
-    first, second = (_high_passed(data, kept, before.info["sfreq"]) for data in held)
+    first, second = map_blocks(lambda data: _high_passed(data, kept, before.info["sfreq"]), held)
     return Comparison(replace(recording, segments=segments), first, second, int((~is_finite).sum()))
 
 
-def timeline(segments: Segments) -> Array:
+def _cleaned(after: Any, picks: Array) -> Segments:
+    """Return every sample. A lazily cleaned Raw takes the disk's lock itself, so it is not held."""
+    segments = whole(after, picks)
+    if not is_raw(after):
+        return segments
+    return replace(segments, read=lambda start, stop: after[picks, start:stop][0])
+
+
+def _timeline(segments: Segments) -> Array:
     """Return the place in the recording of each usable sample."""
     shifts = segments.spans[:, 0] - spans_of(segments.lengths)[:, 0]
     return np.arange(segments.n_samples) + np.repeat(shifts, segments.lengths)
@@ -111,11 +123,14 @@ def _screened(recording: Recording) -> Segments:
 
 
 def _high_passed(data: Array, kept: Segments, sfreq: float) -> Array:
-    """Filter the kept samples, a few channels at a time, into the front of the same array."""
-    samples, size = timeline(kept), max(_FILTERED_VALUES // kept.n_samples, 1)
-    for first in range(0, len(data), size):
-        rows = data[first : first + size].take(samples, axis=1)
-        data[first : first + size, : len(samples)] = band_pass(
-            rows - rows[:, :1], kept.lengths, sfreq, HIGHPASS
-        )
+    """Filter the kept stretches in place, and move them to the front of the array."""
+    for length in np.unique(kept.lengths):
+        samples = kept.spans[kept.lengths == length, :1] + np.arange(length)
+        size = max(_FILTERED_VALUES // samples.size, 1)
+        for rows in np.split(data, range(size, len(data), size)):
+            alike = rows.take(samples, axis=1)
+            rows[:, samples] = band_pass(alike - alike[..., :1], np.r_[length], sfreq, HIGHPASS)
+    samples = _timeline(kept)
+    for channel in data:
+        channel[: len(samples)] = channel[samples]
     return data[:, : len(samples)]

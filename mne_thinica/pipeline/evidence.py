@@ -13,16 +13,18 @@ from ..artifacts.findings import Verdict
 from ..artifacts.heart import find_beats
 from ..artifacts.hook import JUDGES
 from ..core.events import windows
-from ..core.filtering import power_spectrum
+from ..core.filtering import band_pass, power_spectrum
 from ..core.linalg import Array
-from ..core.segments import spans_of
+from ..core.segments import covered, spans_of
 from .comparison import Comparison
 
 ALPHA = (8.0, 13.0)
-_REACHES = {"blink": (0.4, 0.6), "saccade": (0.3, 0.5), "ecg": (0.25, 0.45)}  # seconds
+# Seconds before and after an event, and the low-pass in Hz that keeps line noise off its average.
+_AVERAGING = {"blink": (0.4, 0.6, 20.0), "saccade": (0.3, 0.5, 20.0), "ecg": (0.25, 0.45, 35.0)}
+_PEAK_SECONDS = 0.1
 _LEAST_EVENTS = 2
 _MOST_EVENTS = 300
-_MOST_JUDGED = 6
+_MOST_JUDGED = 12
 _STRETCH_SECONDS = 8.0
 _STRETCH_CHANNELS = 6
 
@@ -31,7 +33,8 @@ _STRETCH_CHANNELS = 6
 class Average:
     """An artifact's locked average on the channels of one type, the one with the peak first.
 
-    ``left`` is the share of that peak that stays, and ``noise`` its standard error.
+    ``left`` is the share of that peak that stays. ``stands_out`` tells whether what stays is both
+    more than chance and large beside the cleaned signal.
     """
 
     kind: str
@@ -41,7 +44,7 @@ class Average:
     before: Array
     after: Array
     left: float
-    noise: float
+    stands_out: bool
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ class Evidence:
     @cached_property
     def averages(self) -> list[Average]:
         """The averages of the blinks, the saccades and the heartbeats that the sample holds."""
-        found = {kind: self._events(kind) for kind in _REACHES}
+        found = {kind: self._events(kind) for kind in _AVERAGING}
         return [self._average(k, *found[k]) for k in found if len(found[k][0]) >= _LEAST_EVENTS]
 
     def _events(self, kind: str) -> tuple[Array, Array]:
@@ -117,22 +120,27 @@ class Evidence:
 
     def _average(self, kind: str, events: Array, signs: Array) -> Average:
         step, sfreq = -(-len(events) // _MOST_EVENTS), self.context.sfreq
-        events, signs = events[::step], signs[::step].astype(np.float32)
-        reach = np.multiply(_REACHES[kind], sfreq)
-        samples = windows(events, self.context.lengths, *reach)
-        before, after = (
-            np.array([signs @ channel[samples] for channel in data]) / len(events)
+        events, signs = events[::step], signs[::step]
+        earlier, later, lowpass = _AVERAGING[kind]
+        samples = windows(events, self.context.lengths, earlier * sfreq, later * sfreq)
+        times = (np.arange(samples.shape[1]) - round(earlier * sfreq)) / sfreq
+        means = [
+            [signs @ channel[samples] / len(events) for channel in data]
             for data in (self.comparison.before, self.comparison.after)
-        )
-        sizes = abs(before).max(axis=1) / self.ica.scales_
-        rows = np.argsort(-sizes, kind="stable")
-        rows = rows[self.context.types[rows] == self.context.types[rows[0]]]
-        moment = abs(before[rows[0]]).argmax()
-        peak = float(before[rows[0], moment]) or np.inf
-        leftovers = signs * self.comparison.after[rows[0], samples[:, moment]] / peak
-        times = (np.arange(samples.shape[1]) - round(reach[0])) / sfreq
-        left, noise = abs(leftovers.mean()), leftovers.std(ddof=1) / len(events) ** 0.5
-        return Average(kind, events, rows, times, before[rows], after[rows], left, noise)
+        ]
+        before, after = band_pass(np.array(means), np.r_[len(times)], sfreq, None, lowpass)
+        sizes = abs(before) * (abs(times) <= _PEAK_SECONDS)
+        rows = self._ranked(sizes.max(axis=1))
+        peak = rows[0], sizes[rows[0]].argmax()
+        left = abs(after[peak] / before[peak]) if before[peak] else 0.0
+        spread = self.context.band(self.comparison.after[rows[0]], None, lowpass).std()
+        stands_out = abs(after[peak]) > spread * max(1, 4 / len(events) ** 0.5)
+        return Average(kind, events, rows, times, before[rows], after[rows], left, stands_out)
+
+    def _ranked(self, sizes: Array) -> Array:
+        """Return the channels of the type in which something is largest, the largest first."""
+        rows = np.argsort(-sizes / self.ica.scales_, kind="stable")
+        return rows[self.context.types[rows] == self.context.types[rows[0]]]
 
     @cached_property
     def spectra(self) -> tuple[Array, Array]:
@@ -156,6 +164,17 @@ class Evidence:
         return float(np.median(after[rows] / before[rows]) - 1) if rows.any() else None
 
     @cached_property
+    def line_noise(self) -> tuple[float, float]:
+        """The mains frequency that holds most of the cleaned data's power, and its share."""
+        freqs, power = self.spectra
+        density = (power[1] / self.ica.scales_[:, np.newaxis] ** 2).sum(axis=0)
+        shares = {
+            line: float(density[abs(freqs - line) <= 1].sum() / (density.sum() or 1))
+            for line in (50.0, 60.0)
+        }
+        return max(shares.items(), key=lambda pair: pair[1])
+
+    @cached_property
     def stretch(self) -> Stretch:
         """The seconds around a typical artifact, from the most changed channel to the least."""
         comparison, sfreq = self.comparison, self.context.sfreq
@@ -164,9 +183,7 @@ class Evidence:
         size = min(int(_STRETCH_SECONDS * sfreq), self.context.lengths[home])
         start = np.clip(centre - size // 2, spans[home, 0], spans[home, 1] - size)
         before, after = (x[:, start : start + size] for x in (comparison.before, comparison.after))
-        changes = abs(before - after).max(axis=1) / self.ica.scales_
-        rows = np.argsort(-changes, kind="stable")
-        rows = rows[self.context.types[rows] == self.context.types[rows[0]]]
+        rows = self._ranked(abs(before - after).max(axis=1))
         ranks = np.linspace(0, 1, min(_STRETCH_CHANNELS, len(rows)))
         spare = len(rows) - len(ranks)
         rows = rows[np.arange(len(ranks)) + np.round(spare * ranks**2).astype(int)]
@@ -184,7 +201,9 @@ class Evidence:
     def _telling_sample(self) -> int:
         """Return an event of middling size, or else the peak of a removed component."""
         lengths = self.context.lengths
-        is_roomy = np.repeat(lengths >= min(lengths.max(), 2 * self.context.sfreq), lengths)
+        margin = min(int(self.context.sfreq), (lengths.max() - 1) // 4)
+        inner = spans_of(lengths)[lengths > 2 * margin] + np.array([margin, -margin])
+        is_roomy = covered(inner, np.arange(lengths.sum()))
         for average in self.averages:
             if len(events := average.events[is_roomy[average.events]]):
                 sizes = abs(self.comparison.before[average.rows[0], events])

@@ -7,12 +7,12 @@ from ..adapters.highpass import HIGHPASS
 from ..core.linalg import Array
 from ..viz.charts import Chart, padded_limits, round_step, round_ticks
 from .evidence import ALPHA, Average, Evidence
-from .wording import EVENTS, type_name
+from .wording import EVENTS, counted, type_name
 
 _SMALL, _WIDE = (208, 128), (704, 204)
 _FAINT_CHANNELS = 12
 _HIGHEST = 200.0  # Hz
-_MOST_MARKS = 8
+_MARK_PIXELS = 80  # the room that an annotation's name needs
 
 
 def average_chart(evidence: Evidence, average: Average) -> Chart:
@@ -36,22 +36,22 @@ def average_chart(evidence: Evidence, average: Average) -> Chart:
 def spectrum_charts(evidence: Evidence) -> list[Chart]:
     """Draw the mean spectrum of each channel type, and then that of its posterior sensors."""
     groups = evidence.comparison.rows_by_type()
-    selections = [(kind, "channels", rows) for kind, rows in groups.items()]
-    for kind, rows in groups.items():
-        selections.append((kind, "posterior channels", rows[evidence.is_posterior[rows]]))
+    selections = [(type_name(kind), rows) for kind, rows in groups.items()]
+    for name, rows in list(selections):
+        selections.append((f"Posterior {name}", rows[evidence.is_posterior[rows]]))
     freqs, power = evidence.spectra
     shown = (freqs >= HIGHPASS) & (freqs <= _HIGHEST) & (freqs < freqs[-1])
     charts = []
-    for kind, which, rows in selections:
+    for name, rows in selections:
         if shown.sum() < 2 or not power[0, rows].any():
             continue
         factor, unit = _unit(evidence, rows)
         density = factor**2 * power[:, rows][..., shown].mean(axis=1)
         levels = 10 * np.log10(np.maximum(density, 1e-7 * density.max()))
         x, limits = np.log(freqs[shown]), padded_limits(levels)
-        remark = f"Mean of {len(rows)} {which}; alpha shaded"
+        remark = f"Mean of {counted(len(rows), 'channel')}; alpha shaded"
         unit = f"dB re 1 {f'({unit})' if '/' in unit else unit}²/Hz"
-        title = f"{type_name(kind)} spectrum"
+        title = f"{name} spectrum"
         chart = Chart(title, remark, _SMALL, (x[0], x[-1]), limits, "Hz", unit)
         ticks = [(np.log(freq), str(freq)) for freq in (1, 2, 5, 10, 20, 50, 100, 200)]
         chart.x_ticks = [tick for tick in ticks if x[0] - 1e-9 <= tick[0] <= x[-1] + 1e-9]
@@ -73,12 +73,14 @@ def stretch_chart(evidence: Evidence) -> Chart:
     before, after = before + offsets[:, np.newaxis], after + offsets[:, np.newaxis]
     span, limits = (stretch.times[0], stretch.times[-1]), padded_limits(np.r_[before, after])
     title = "A stretch of the signal" if stretch.epoch is None else f"Epoch {stretch.epoch}"
-    order = "from the most changed channel to the least, " * bool(evidence.ica.exclude)
+    order = "from the most changed channel to the least; " * bool(evidence.ica.exclude)
     remark = f"{order}{gap:g} {unit} between traces"
     chart = Chart(title, remark, _WIDE, span, limits, "s", "")
     names = [evidence.ica.ch_names[row] for row in stretch.rows]
     chart.x_ticks, chart.y_ticks = round_ticks(*span, 10), list(zip(offsets, names, strict=True))
-    chart.marks = stretch.marks[:_MOST_MARKS]
+    for onset, description in stretch.marks:
+        if not chart.marks or chart.x(onset) - chart.x(chart.marks[-1][0]) > _MARK_PIXELS:
+            chart.marks.append((onset, description))
     chart.draw("before", stretch.times, before)
     chart.draw("after", stretch.times, after)
     return chart

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import mne
 import numpy as np
 
 from ..adapters.files import check_free, staged
@@ -40,7 +41,7 @@ def variance_removed(before: Any, after: Any, ica: Any) -> dict[str, float]:
         is usable.
     """
     comparison = compare(before, after, ica)
-    return comparison.variance_removed() if comparison else {}
+    return comparison.variance_removed if comparison else {}
 
 
 @block_threads()
@@ -86,10 +87,10 @@ def write_report(
         title=title or "Cleaning report",
         notes=[notes] if isinstance(notes, str) else list(notes),
         ica=ica,
-        removal=removal,
         rows=rows,
         recording=wording.describe_recording(before, ica),
-        summary=wording.summary(ica, rows),
+        summary=wording.summary(rows),
+        not_found=wording.not_found(ica),
         cautions=wording.cautions(ica, rows, evidence, removal),
         details=wording.details(before, ica, removal),
         measured=_measured(evidence) if evidence else None,
@@ -103,6 +104,8 @@ def _directions(ica: Any, inst: Any) -> Array:
     """Return the unit vector to each fitted sensor, or NaN if it has no place on a map."""
     info = ica.info.copy()
     place_electrodes(info, inst.info)
+    # The detectors' geometry prefers the template for names that it knows. Maps must not.
+    mne.rename_channels(info, {name: str(index) for index, name in enumerate(info.ch_names)})
     geometry = Geometry(info)
     is_placed = np.isin(range(info["nchan"]), [*geometry.eeg, *geometry.meg])
     is_placed &= np.array([name not in info["bads"] for name in info.ch_names])
@@ -127,7 +130,7 @@ def _measured(evidence: Evidence) -> dict[str, Any]:
     """Return the numbers and the charts, the most telling first."""
     averages = [panels.average_chart(evidence, average) for average in evidence.averages]
     spectra = panels.spectrum_charts(evidence)
-    shares = evidence.comparison.variance_removed()
+    shares = evidence.comparison.variance_removed
     return {
         "variance": {wording.type_name(kind): share for kind, share in shares.items()},
         "alpha": evidence.alpha_change,

@@ -12,12 +12,16 @@ import scipy
 
 from .. import __version__
 from ..adapters.recordings import is_raw, settled
+from ..artifacts.findings import THRESHOLD
 from .evidence import Evidence
 
 EVENTS = {"blink": "blink", "saccade": "saccade", "ecg": "heartbeat"}
 _LABELS = EVENTS | {"eog": "eye", "line": "line noise"}
-_TYPES = {"mag": "Magnetometer", "grad": "Gradiometer", "seeg": "sEEG", "ecog": "ECoG"}
+_TYPES = {"mag": "MEG mag", "grad": "MEG grad", "seeg": "sEEG", "ecog": "ECoG"}
 _ALPHA_CHANGE = 0.1
+_VARIANCE_RISE = 0.05
+_LINE_SHARE = 0.5
+_BORDERLINE = 0.6
 _ARTIFACT_LEFT = 0.3
 _UNSTABLE = 0.7
 _SHORT_SECONDS = 20
@@ -41,40 +45,51 @@ def type_name(ch_type: str) -> str:
     return _TYPES.get(ch_type, ch_type.upper())
 
 
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun."""
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def component_rows(ica: Any, evidence: Evidence | None) -> list[Row]:
     """Describe every component: the removed ones first, then the labelled ones."""
     findings = {finding.component: finding for finding in ica.findings_}
-    labels = {index: label for label, indices in ica.labels_.items() for index in indices}
+    # MNE's detectors add labels such as "eog/0/VEOG" beside the plain ones.
+    plain_last = sorted(ica.labels_, key=lambda label: "/" not in label)
+    labels = {index: label for label in plain_last for index in ica.labels_[label]}
     opinions = evidence.opinions if evidence else {}
     peaks = abs(ica.patterns_.T / ica.scales_).argmax(axis=1)
     stability = getattr(ica, "stability_", [None] * ica.n_components_)
     rows = []
     for index in range(ica.n_components_):
         label, score, is_removed = labels.get(index, ""), None, index in ica.exclude
-        reason = "labelled by you" if label else "your choice" if is_removed else "not judged"
+        reason = "listed in labels_" if label else "chosen by you" if is_removed else "not judged"
         if (finding := findings.get(index)) and (finding.label or not (label or is_removed)):
             label, score, reason = finding.label, finding.score, finding.reason
         elif index in opinions:
             kind, verdict = opinions[index]
-            likeness = "like" if verdict.holds else "unlike any artifact; nearest is"
-            reason += f"; {likeness} {_LABELS.get(kind, kind)}: {verdict.reason}"
+            likeness = f"like {_LABELS.get(kind, kind)}: {verdict.reason}"
+            reason += f"; {likeness if verdict.holds else 'no detector takes it for an artifact'}"
             score = verdict.score
         label, peak = _LABELS.get(label, label), ica.ch_names[peaks[index]]
         rows.append(Row(index, label, score, reason, is_removed, peak, stability[index]))
     return sorted(rows, key=lambda row: (not row.is_removed, not row.label))
 
 
-def summary(ica: Any, rows: list[Row]) -> str:
-    """Say what was removed, and what was sought in vain."""
-    counts = Counter(row.label or "of your choice" for row in rows if row.is_removed)
-    parts = ", ".join(f"{count} {label}" for label, count in counts.items())
-    text = f"Removed {_count(counts.total(), 'component')}: {parts}."
+def summary(rows: list[Row]) -> str:
+    """Say what was removed."""
+    counts = Counter(row.label or "chosen by you" for row in rows if row.is_removed)
+    if not counts:
+        return "Nothing was removed."
+    parts = _some([f"{label} ({count})" for label, count in counts.items()])
+    return f"Removed {counted(counts.total(), 'component')}: {parts}."
+
+
+def not_found(ica: Any) -> list[str]:
+    """List what was sought in vain."""
     absent = [label for label, indices in ica.labels_.items() if not indices and "/" not in label]
     if {"blink", "saccade"} & ica.labels_.keys():
         absent = [label for label in absent if label != "eog"]
-    missing = ", ".join(_LABELS.get(label, label) for label in absent)
-    text = text if counts else "Nothing was removed."
-    return f"{text} Sought and not found: {missing}." if missing else text
+    return [_LABELS.get(label, label) for label in absent]
 
 
 def cautions(ica: Any, rows: list[Row], evidence: Evidence | None, removal: str) -> list[str]:
@@ -82,7 +97,7 @@ def cautions(ica: Any, rows: list[Row], evidence: Evidence | None, removal: str)
     found = []
     if not ica.converged_:
         found.append(
-            f"The fit did not converge in {_count(ica.n_iter_, 'iteration')}, so components may "
+            f"The fit did not converge in {counted(ica.n_iter_, 'iteration')}, so components may "
             "be mixtures. Raise max_iter, or ask for fewer components."
         )
     if evidence:
@@ -96,7 +111,7 @@ def cautions(ica: Any, rows: list[Row], evidence: Evidence | None, removal: str)
             "cleaning an average would give another result."
         )
     if retyped := getattr(ica, "retyped_", {}):
-        listed = _some([f"{name} as {kind.upper()}" for name, kind in retyped.items()])
+        listed = _some([f"“{name}” as {kind.upper()}" for name, kind in retyped.items()])
         found.append(f"Loaded as EEG but treated by their names, and left unchanged: {listed}.")
     return found
 
@@ -108,19 +123,25 @@ def _about_the_data(ica: Any, evidence: Evidence) -> Iterator[str]:
             f"Alpha power {where} {'fell' if change < 0 else 'rose'} by {abs(change):.0%}: the "
             "removed components may hold brain activity."
         )
-    for kind, share in evidence.comparison.variance_removed().items():
-        if share < -0.01:
+    for kind, share in evidence.comparison.variance_removed.items():
+        if share < -_VARIANCE_RISE:
             yield (
-                f"{type_name(kind)} variance rose by {-share:.0%}: the ICA does not suit these "
+                f"{type_name(kind)} variance rose by {-share:.0%}: the ICA may not suit these "
                 "data. Check that the reference and the sensors are those of the fit."
             )
     for average in evidence.averages:
         is_removed = set(evidence.components_of(average.kind)) & set(ica.exclude)
-        if is_removed and average.left > max(_ARTIFACT_LEFT, 4 * average.noise):
+        if is_removed and average.left > _ARTIFACT_LEFT and average.stands_out:
             yield f"{average.left:.0%} of the average {EVENTS[average.kind]} is still there."
+    line, share = evidence.line_noise
+    if share > _LINE_SHARE:
+        yield (
+            f"Line noise at {line:g} Hz is {share:.0%} of the cleaned data's power, and can hide "
+            'other artifacts from the fit. Filter it out first, or add "line" to the targets.'
+        )
     if count := evidence.comparison.n_non_finite:
         yield (
-            f"At least {_count(count, 'sample')} outside bad spans could not be cleaned, because "
+            f"At least {counted(count, 'sample')} outside bad spans could not be cleaned, because "
             "of a NaN or an infinity."
         )
     if (seconds := ica.n_samples_ / ica.info["sfreq"]) < _SHORT_SECONDS:
@@ -140,8 +161,11 @@ def _about_the_components(rows: list[Row], evidence: Evidence | None) -> Iterato
             )
     if kept:
         yield f"Labelled but kept, and so still in the data: {_listed(kept)}."
-    if doubtful := [row for row in removed if row.score is not None and row.score < 0.5]:
-        yield f"Removed, though no detector takes it for an artifact: {_listed(doubtful)}."
+    scored = [(row, row.score) for row in removed if row.score is not None]
+    if doubtful := [row for row, score in scored if score < THRESHOLD]:
+        yield f"Removed, though no detector sees an artifact there: {_listed(doubtful)}."
+    if narrow := [row for row, score in scored if THRESHOLD <= score < _BORDERLINE]:
+        yield f"Removed on a score that only just passes: {_listed(narrow)}."
     if shaky := [row for row in removed if row.stability is not None and row.stability < _UNSTABLE]:
         yield f"Removed, though refits do not find it again: {_listed(shaky)}."
     if not removed and evidence and evidence.context.is_intracranial:
@@ -155,10 +179,10 @@ def describe_recording(inst: Any, ica: Any) -> str:
     counts, sfreq = Counter(ica.info.get_channel_types()), inst.info["sfreq"]
     channels = " + ".join(f"{count} {type_name(kind)}" for kind, count in counts.items())
     seconds = (inst.n_times if is_raw(inst) else len(inst.times)) / sfreq
-    length = f"{seconds:.3g} s" if seconds < 600 else f"{seconds / 60:.0f} min"
+    length = f"{seconds:.3g} s" if seconds < 600 else f"{seconds / 60:,.0f} min"
     if not is_raw(inst):
-        length = f"{_count(len(settled(inst).events), 'epoch')} of {length}"
-    return f"{channels} channels · {sfreq:g} Hz · {length}"
+        length = f"{counted(len(settled(inst).events), 'epoch')} of {length}"
+    return f"{channels} channels · {sfreq:.5g} Hz · {length}"
 
 
 def details(inst: Any, ica: Any, removal: str) -> dict[str, dict[str, str]]:
@@ -193,10 +217,6 @@ def _brief(value: Any) -> str:
     if isinstance(value, list | tuple):
         return _some([_brief(item) for item in value], 20)
     return getattr(value, "__name__", str(value))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _listed(rows: list[Row]) -> str:

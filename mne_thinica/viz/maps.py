@@ -59,7 +59,7 @@ def _flattened(directions: Array) -> Array:
     polar = np.arccos(directions[:, 2].clip(-1, 1))
     azimuth = np.arctan2(directions[:, 1], directions[:, 0])
     radii = polar / max(1.05 * polar.max(initial=0), _RIM)
-    return np.round(np.c_[radii * np.cos(azimuth), -radii * np.sin(azimuth)], 3) + 0.0
+    return np.column_stack([radii * np.cos(azimuth), -radii * np.sin(azimuth)]).round(3)
 
 
 def _peak_of_one(patterns: Array) -> Array:
