@@ -102,7 +102,7 @@ class Selection:
         rows = []
         for node, value in sorted(self.dependence.items()):
             width = sfreq / 2 ** (node.level + 1)
-            low = np.squeeze(node.index) * width
+            low = np.squeeze(node.place) * width
             is_leaf = node.children[0] not in self.dependence
             rows.append((node.level, low, low + width, value, self.is_kept(node), is_leaf))
         return np.array(rows, [*fields.items(), ("kept", bool), ("leaf", bool)])

@@ -5,6 +5,7 @@ The cosine transform is real and orthonormal, takes any length, and mirrors a si
 
 from dataclasses import dataclass
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -69,7 +70,8 @@ class Cells:
         edges = [np.r_[0, self.widths(n).cumsum()].tolist() for n in cosines.shape[-self.ndim :]]
         sums = np.empty((2 ** (self.level * self.ndim), *rows, rows[-1]), cosines.dtype)
         for total, limits in zip(sums, product(*map(pairwise, edges)), strict=True):
-            block = cosines[(..., *(slice(*pair) for pair in limits))].reshape(*rows, -1)
+            cell: Any = (..., *(slice(*pair) for pair in limits))
+            block = cosines[cell].reshape(*rows, -1)
             np.matmul(block, adjoint(block), out=total)
         return sums
 

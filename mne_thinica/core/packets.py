@@ -17,10 +17,10 @@ Taps: TypeAlias = tuple[tuple[float, ...], tuple[float, ...]]
 
 
 class Node(NamedTuple):
-    """A band: on each axis, the ``index``-th of 2 ** ``level`` equal parts of the spectrum."""
+    """A band: on each axis, its ``place`` among 2 ** ``level`` equal parts of the spectrum."""
 
     level: int
-    index: tuple[int, ...]
+    place: tuple[int, ...]
 
     @classmethod
     def root(cls, ndim: int) -> "Node":
@@ -30,17 +30,17 @@ class Node(NamedTuple):
     @property
     def children(self) -> list["Node"]:
         """The two halves, or four quarters, in frequency order."""
-        halves = [(2 * index, 2 * index + 1) for index in self.index]
+        halves = [(2 * index, 2 * index + 1) for index in self.place]
         return [Node(self.level + 1, index) for index in product(*halves)]
 
     def ancestor(self, level: int) -> "Node":
         """Return the band of a level higher up that holds this one."""
-        return Node(level, tuple(index >> (self.level - level) for index in self.index))
+        return Node(level, tuple(index >> (self.level - level) for index in self.place))
 
     def cells(self, level: int) -> tuple[slice, ...]:
         """Return the place of this band in an array of all the nodes at a deeper level."""
         size = 2 ** (level - self.level)
-        return tuple(slice(index * size, (index + 1) * size) for index in self.index)
+        return tuple(slice(index * size, (index + 1) * size) for index in self.place)
 
 
 def check_wavelet(wavelet: Any) -> pywt.Wavelet:
@@ -97,7 +97,7 @@ class Packets:
 
     def rebuild(self, signals: Array, nodes: Collection[Node]) -> Array:
         """Analyse signals, and synthesise them again from nodes that do not overlap."""
-        ndim = len(next(iter(nodes)).index)
+        ndim = len(next(iter(nodes)).place)
         if self.decimated:
             above = {node.ancestor(level) for node in nodes for level in range(node.level + 1)}
             return self._synthesise(signals, Node.root(ndim), set(nodes), above)
@@ -141,7 +141,7 @@ class Packets:
 
     def _halve(self, signals: Array, node: Node) -> Array:
         """Return the decimated coefficients of a node, given those of its parent."""
-        for axis, index in enumerate(node.index, -len(node.index)):
+        for axis, index in enumerate(node.place, -len(node.place)):
             signals = pywt.dwt(signals, self.wavelet, "symmetric", axis)[_is_high(index)]
         return signals
 
@@ -149,13 +149,13 @@ class Packets:
         if node in nodes:
             return signals
         bands = {
-            "".join("ad"[_is_high(index)] for index in child.index): self._synthesise(
+            "".join("ad"[_is_high(index)] for index in child.place): self._synthesise(
                 self._halve(signals, child), child, nodes, above
             )
             for child in node.children
             if child in above
         }
-        rebuilt = pywt.idwtn(bands, self.wavelet, "symmetric", range(-len(node.index), 0))
+        rebuilt = pywt.idwtn(bands, self.wavelet, "symmetric", range(-len(node.place), 0))
         return rebuilt[tuple(slice(length) for length in signals.shape)]
 
 
@@ -163,7 +163,7 @@ def _response(taps: Taps, node: Node, sizes: tuple[int, ...]) -> Array:
     """Return a node's frequency response at ``sizes`` points around the circle on each axis."""
     factors = [np.ones(size, complex) for size in sizes]
     for level in range(1, node.level + 1):
-        for factor, index in zip(factors, node.ancestor(level).index, strict=True):
+        for factor, index in zip(factors, node.ancestor(level).place, strict=True):
             size = len(factor)
             factor *= _transfer(taps[_is_high(index)], size)[
                 (np.arange(size) << (level - 1)) % size

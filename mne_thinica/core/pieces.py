@@ -54,14 +54,14 @@ def _cuts(length: int, size: int) -> list[slice]:
     return [slice(a, b) for a, b in zip(starts, [*starts[1:], length], strict=True)]
 
 
-def excerpt(data: Whitened, ndim: int, n_rows: int, least: int = 1) -> Array:
-    """Copy equal pieces of the first rows, a bounded amount in all, to judge the bands on.
+def excerpt(data: Whitened, ndim: int, rows: Array, least: int) -> Array:
+    """Return equal pieces of ``rows`` z, a bounded amount in all, to judge the bands on.
 
     A piece is not cut to under ``least`` samples. Pieces are picked evenly by the rank of their
     energy, so the order of the stretches does not matter.
     """
-    z = data.z[:n_rows]
-    n_samples = max(_EXCERPT_VALUES // len(z), _LEAST_EXCERPT)
+    z, rows = data.z, rows.astype(data.z.dtype)
+    n_samples = max(_EXCERPT_VALUES // len(rows), _LEAST_EXCERPT)
     whole = extent(data, ndim)
     share = 1 if z.shape[1] <= n_samples else 4
     longest = max(int((n_samples / share) ** (1 / ndim)), 2 * least)
@@ -79,7 +79,7 @@ def excerpt(data: Whitened, ndim: int, n_rows: int, least: int = 1) -> Array:
     order = np.argsort([np.vecdot(view, view).real.sum(dtype=float) for view in views])
     count = min(max(n_samples // views[0][0].size, 1), len(views))
     picked = order[((np.arange(count) + 0.5) * len(views) / count).astype(int)]
-    return np.stack([views[index] for index in picked], axis=1)
+    return np.stack([np.tensordot(rows, views[index], 1) for index in picked], axis=1)
 
 
 def filter_in_place(
@@ -101,7 +101,11 @@ def filter_in_place(
         return np.array(lengths)
 
     lengths = map_blocks(overwrite, range(data.rank))[0]
-    return replace(data, z=data.z[:, : lengths.sum()], lengths=lengths, is_white=False)
+    # Close the gaps between the rows, since NumPy would copy a strided array to index it.
+    z = data.z.reshape(-1)[: data.rank * lengths.sum()].reshape(data.rank, -1)
+    for packed, row in zip(z, data.z, strict=True):
+        packed[:] = row[: len(packed)]
+    return replace(data, z=z, lengths=lengths, is_white=False)
 
 
 def whiten_in_place(data: Whitened, noise: Array | None = None) -> tuple[Whitening, Whitened]:

@@ -9,8 +9,9 @@ from .packets import Node
 from .pieces import excerpt, extent
 from .whitened import Whitened
 
-# The depth of the paper's own trees in one dimension and in two, and one level more.
-_DEEPEST = {1: 6, 2: 3}
+# The deepest automatic level, by the number of dimensions. Below it, any narrow-band source
+# outscores the dependent bands.
+_DEEPEST = {1: 5, 2: 3}
 # A split pays if one child is this many times more dependent than another.
 _CONTRAST = 2.0
 
@@ -27,10 +28,8 @@ def select_by_rule(data: Whitened, options: BandOptions) -> Selection:
             f"contiguous samples, and the data have {length}. Use a shorter wavelet, longer "
             'epochs, a lower level or level="auto".'
         )
-    pieces = excerpt(data, ndim, data.rank, packets.span(depth))
-    if data.maps is not None:  # the mixtures, each in units of its standard deviation
-        pieces = np.tensordot(data.maps.astype(pieces.dtype), pieces, 1)
-    values = _score_tree(pieces, depth, options)
+    mixing = np.eye(data.rank) if data.maps is None else data.maps
+    values = _score_tree(excerpt(data, ndim, mixing, packets.span(depth)), depth, options)
     kept = np.zeros((2**depth,) * ndim, bool)
     if options.select == "node":
         chosen = [min(values, key=values.__getitem__)]

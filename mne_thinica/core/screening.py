@@ -16,10 +16,10 @@ from .linalg import Array, eigen_rows
 from .packets import Node
 from .pieces import excerpt, extent
 from .segments import runs_of
-from .spectra import EMPTY, Spectra
+from .spectra import EMPTY, Spectra, trial_filters
 from .whitened import Whitened
 
-# The leading principal components that are screened: what misleads ICA is strong.
+# The most signals that are screened; first the principal components, as what misleads is strong.
 SCREENED_RANK = 24
 
 # By the number of dimensions: the deepest automatic level, the values that a cell of it should
@@ -35,7 +35,7 @@ _CHANCE = 1e-6
 _OUTSTANDING = 5.0
 _STEEPEST = 4.0
 # A source is identified by this negentropy in nats, or by this distance of its spectrum.
-_NON_GAUSSIAN = 0.004
+_NON_GAUSSIAN = 0.002
 _DISTINCT = 2.0
 _IDENTIFIED_SHARE = 0.75
 # A run of cells takes a source with it under the first share left, and is slight over the second.
@@ -52,15 +52,24 @@ _SHARED_PATTERN = 0.25
 def screen(data: Whitened, options: BandOptions) -> Selection:
     """Choose the bands to learn on, which are all of them unless some are clearly dependent."""
     ndim = options.ndim
-    least = 2 ** (_DEEPEST[ndim] if options.level == "auto" else options.level)
-    pieces = excerpt(data, ndim, SCREENED_RANK // (1 + data.is_complex), _LEAST_WIDTH * least)
-    if data.is_complex:
-        pieces = np.concatenate([pieces.real, pieces.imag])
-    cells = Cells(_depth(pieces, min(extent(data, ndim)), options), ndim)
-    if cells.level == 0 or data.rank == 1 or not np.ptp(pieces[0]):
+    least = _LEAST_WIDTH * 2 ** (_DEEPEST[ndim] if options.level == "auto" else options.level)
+
+    def pieces(rows: Array) -> Array:
+        found = excerpt(data, ndim, rows, least)
+        return np.concatenate([found.real, found.imag]) if data.is_complex else found
+
+    count = min(data.rank, SCREENED_RANK // (1 + data.is_complex))
+    leading = pieces(np.eye(count, data.rank))
+    cells = Cells(_depth(leading, min(extent(data, ndim)), options), ndim)
+    if cells.level == 0 or data.rank == 1 or not np.ptp(leading[0]):
         return Selection.whole(ndim)
-    spectra = Spectra.of(pieces, cells)
-    del pieces
+    spectra = Spectra.of(leading, cells)
+    del leading
+    is_partial = count < data.rank and ndim == 1 and not data.is_complex
+    if is_partial and (lagging := _lagging(spectra)).any():
+        # Principal components may blend more sources than a pilot can part: find real ones.
+        others = cells.trimmed(cells.keep(cells.tapered(pieces(np.eye(data.rank))), ~lagging))
+        spectra = Spectra.of(pieces(trial_filters(others, count)[0]), cells)
     coherence, kept = (_screen_series if ndim == 1 else _screen_pictures)(spectra)
     reported = _REPORTED[ndim] if options.level == "auto" else cells.level
     return _as_tree(coherence.reshape(cells.shape), kept.reshape(cells.shape), cells, reported)

@@ -203,7 +203,7 @@ def _solve(data: Whitened, count: int, options: Options, inner: InnerICA | None)
         is_valid and np.isfinite(rows).all() and count <= np.linalg.matrix_rank(rows) == len(rows)
     ):
         raise ValueError(
-            f"The function passed as contrast must return {count} to {data.rank} finite, linearly "
+            f"The function passed as contrast must return at least {count} finite, linearly "
             f"independent filters, as rows of length {data.rank}; got an array of shape "
             f"{rows.shape} and type {rows.dtype}."
         )

@@ -23,6 +23,18 @@ _FLATTENING_STEPS = 3
 _DIAGONALISING_STEPS = 6
 
 
+def trial_filters(pieces: Array, count: int) -> tuple[Array, Array]:
+    """Run a brief Thin ICA for at most ``count`` filters, and add their negentropies.
+
+    ``pieces`` may be spoilt.
+    """
+    length, signals = pieces.shape[-1], pieces.reshape(len(pieces), -1)
+    lengths = np.full(signals.shape[1] // length, length)
+    whitening, data = whiten_in_place(Whitened(signals, lengths))
+    rows = solve(data.coarse(), min(count, data.rank), _TRIAL).rows
+    return rows @ whitening.matrix, Negentropy(data).evaluate(rows).scores
+
+
 @dataclass(frozen=True)
 class Spectra:
     """Real signals as cosines, and their cross-spectrum in each of K cells.
@@ -85,12 +97,7 @@ class Spectra:
 
     def separate(self, gains: Array) -> tuple[Array, Array]:
         """Return the filters that Thin ICA learns at these gains, and their negentropies."""
-        signals = self.signals(gains)
-        length, signals = signals.shape[-1], signals.reshape(len(signals), -1)
-        lengths = np.full(signals.shape[1] // length, length)
-        whitening, data = whiten_in_place(Whitened(signals, lengths))
-        rows = solve(data.coarse(), data.rank, _TRIAL).rows
-        return rows @ whitening.matrix, Negentropy(data).evaluate(rows).scores
+        return trial_filters(self.signals(gains), len(self.cosines))
 
     def pilot(self, kept: Array) -> tuple[Array, Array]:
         """Do as :meth:`separate`, but so that no strong band can bend the result."""

@@ -37,6 +37,7 @@ def plot_bands(result: Any, *, axes: Any = None, show: bool = True) -> Any:
         (result.tree_, "Hz") if hasattr(result, "tree_") else (result.tree, "cycles/sample")
     )
     low, high, depth = tree["fmin"], tree["fmax"], tree["level"].max()
+    styles: dict[bool, dict[str, Any]]
     if low.ndim == 1:
         axes = new_axes(axes, (8, 3.8))
         boxes = np.c_[low, tree["level"] - 0.5, high - low, np.ones(len(tree))]
