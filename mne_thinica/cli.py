@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from . import __version__
 from .pipeline.settings import EXTENSIONS, METHODS, REMOVALS, Settings
+from .pipeline.startup import spare_the_collector
 
 _PACKAGES = (
     "PyWavelets threadpoolctl scikit-learn mne-icalabel mne-bids joblib distributed edfio pybv "
@@ -25,6 +26,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     options = _parser().parse_args(argv)
+    spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     # A batch system's request to stop then tidies up as Ctrl-C does.
@@ -105,7 +107,7 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", metavar="FILE", help="Raw or Epochs files, or one BIDS root")
     add("--removal", choices=REMOVALS, default="subtract", help="default: subtract")
     add("--format", choices=list(EXTENSIONS), default="fif", help="default: fif")
-    add("--no-report", action="store_true", help="write no report, which takes most of the time")
+    add("--no-report", action="store_true", help="write no report for each recording")
     add("--verbose", action="store_true", help="show MNE's whole log, and where an error arose")
     add = parser.add_argument_group(
         "channels", "Fp1 also matches Fp1. and EEG FP1-Ref"

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from ..core.checks import check_integer
 from .settings import require
+from .startup import spare_the_collector
 from .tasks import Outcome, Task
 
 Results = Generator[list[Outcome], None, None]
@@ -64,6 +65,7 @@ def _in_pool(tasks: Sequence[Task], n_jobs: int) -> Results:
 
 
 def _numbered(index: int, task: Task) -> tuple[int, list[Outcome]]:
+    spare_the_collector()
     return index, task()
 
 
