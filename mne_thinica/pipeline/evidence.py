@@ -130,7 +130,9 @@ class Evidence:
         ]
         before, after = band_pass(np.array(means), np.r_[len(times)], sfreq, None, lowpass)
         sizes = abs(before) * (abs(times) <= _PEAK_SECONDS)
-        rows = self._ranked(sizes.max(axis=1))
+        # In an average of few events a rhythm elsewhere can be larger, so the map has a say.
+        weights = abs(self._maps[found]).max(axis=0) if (found := self.components_of(kind)) else 1
+        rows = self._ranked(weights * sizes.max(axis=1))
         peak = rows[0], sizes[rows[0]].argmax()
         left = abs(after[peak] / before[peak]) if before[peak] else 0.0
         spread = self.context.band(self.comparison.after[rows[0]], None, lowpass).std()

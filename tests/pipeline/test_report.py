@@ -252,8 +252,22 @@ def test_refusals(cleaning, tmp_path):
 
 
 def test_the_module_does_not_import_matplotlib():
-    code = "import sys, mne_thinica.pipeline.report; sys.exit('matplotlib' in sys.modules)"
+    # Before version 1.13, MNE's own ICA module imports it.
+    code = (
+        "import sys; from mne.preprocessing import ICA; had = 'matplotlib' in sys.modules; "
+        "import mne_thinica.pipeline.report; sys.exit(('matplotlib' in sys.modules) != had)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_rhythm_is_not_taken_for_what_is_left_of_a_few_blinks(report, raw, cleaning):
+    ica = cleaning[2]
+    rhythm = np.linalg.svd(ica.filters_)[2][ica.ch_names.index("Oz")]  # unseen by the filter
+    raw.pick(ica.ch_names).crop(0, 10)
+    raw[:] = raw.get_data() + 6e-4 * np.outer(rhythm, np.sin(2 * np.pi * 10 * raw.times))
+    assert re.search(
+        r"blinks \d+% of the peak is left at Fp", text_of(report(*without(ica, raw, [0])))
+    )
 
 
 def test_a_real_recording(report, data_folder):
