@@ -67,6 +67,23 @@ class HookedICA(ICA):
             return sources
         return sources.reshape(len(sources), -1, len(epochs.times)).transpose(1, 0, 2).copy()
 
+    def _sources_as_raw(self, raw: Any, add_channels: Any, start: Any, stop: Any) -> Any:
+        # MNE's own version copies the whole Raw, which for a RawArray means all of its data.
+        first, last = self._sample_range(raw, start, stop)
+        data, info = self._sources(raw, first, last, False), raw.info.copy()
+        added = sorted(add_channels or [], key=raw.ch_names.index)
+        if added:
+            data = np.vstack([data, raw.get_data(added, first, last)])
+        set_locked(info, comps=[], bads=[])
+        self._export_info(info, raw, added)
+        sources = mne.io.RawArray(data, info, raw.first_samp + first, copy=None, verbose="error")
+        if len(raw.annotations):
+            notes = raw.annotations.copy()
+            notes.ch_names = np.frompyfunc(lambda _: (), 1, 1)(notes.ch_names)
+            notes.onset = notes.onset - (sources.first_time if notes.orig_time is None else 0)
+            sources.set_annotations(notes, emit_warning=False)
+        return sources
+
     def _find_bads_ch(self, inst: Any, chs: list[Any], **options: Any) -> tuple[list[int], Any]:
         return self._find_correlated(inst, chs, **options)
 

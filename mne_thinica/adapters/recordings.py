@@ -18,7 +18,7 @@ from .private import loaded_data, pick_info
 
 # Annotations that mark a join: MNE's own, EEGLAB's and BrainVision's.
 _JOINS = ("EDGE", "BAD BOUNDARY", "BOUNDARY", "NEW SEGMENT")
-_disk = threading.Lock()
+_disk = threading.RLock()  # a lazily cleaned Raw reads its source while it is being read
 
 
 def is_raw(inst: Any) -> bool:

@@ -146,7 +146,7 @@ class Scene:
     def brisk(self) -> Array:
         """Like :attr:`blind`, but found in the changes over 12 ms, where spikes stand out."""
         coarse = self.data.coarse()
-        changes = coarse.changes(max(round(0.012 * self.context.sfreq), 1))
+        changes, _ = coarse.changes(max(round(0.012 * self.context.sfreq), 1))
         covariance = (changes @ changes.T).astype(float) / changes.shape[1]
         if not covariance.any():
             return self.blind

@@ -58,10 +58,17 @@ def judge_blink(course: Array, pattern: Array, context: Context) -> Verdict:
     ]
     if origin := _origin("blink", course, pattern, context):
         return all_of(*criteria, any_of(*origin))
-    # With neither map nor lead, the course alone must rule out discharges and single events.
-    jitter = np.diff(peaks).std() / np.diff(peaks).mean()
-    irregular = criterion(jitter * (len(peaks) > 4), 0.25, 0.5, f"intervals vary by {jitter:.0%}")
-    return all_of(*criteria, irregular)
+    # With neither map nor lead, this alone must rule out discharges and a few bouts of movement.
+    gaps = np.diff(peaks) / sfreq
+    bouts, jitter = 1 + (gaps > 1).sum(), gaps.std() / gaps.mean()
+    power = np.sort((pattern - np.median(pattern)) ** 2)[::-1]
+    focus = power[: -(-len(power) // 4)].sum() / max(power.sum(), 1e-300)
+    return all_of(
+        *criteria,
+        criterion(bouts, 7, 15, f"on {bouts} separate occasions"),
+        criterion(jitter, 0.25, 0.5, f"intervals vary by {jitter:.0%}"),
+        criterion(focus, 0.6, 0.85, f"{focus:.0%} on a quarter of the sensors"),
+    )
 
 
 def _other_side(scores: Array, count: int, sfreq: float) -> float:

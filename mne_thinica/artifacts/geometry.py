@@ -19,11 +19,11 @@ _LEAST_ELECTRODES = 8
 class Geometry:
     """The directions of the scalp electrodes and of the MEG sensors that have positions."""
 
-    def __init__(self, info: Any) -> None:
-        types = np.array(info.get_channel_types())
-        places, named = own_positions(info), template_positions(info)
-        if np.isfinite(named).sum() >= 0.8 * np.isfinite(places[types == "eeg"]).sum():
-            places[types == "eeg"] = named[types == "eeg"]
+    def __init__(self, info: Any, *, by_name: bool = True) -> None:
+        types, places = np.array(info.get_channel_types()), own_positions(info)
+        if by_name:  # the template is in a known frame, and makes the cleaning need no montage
+            named = template_positions(info)
+            places = np.where(np.isfinite(named), named, places)
         is_meg = np.isin(types, ["mag", "grad"])
         if is_meg.any() and info["dev_head_t"] is not None:
             places[is_meg] = mne.transforms.apply_trans(info["dev_head_t"], places[is_meg])

@@ -105,7 +105,9 @@ def _users(detector: Callable[[Any, Any], Any], ica: Any, inst: Any) -> Verdicts
                 f"The detector {name} must return indices, or a boolean or a score from 0 to 1 for "
                 f"each of the {count} components, or a dict of those; got {answer!r}."
             )
-        verdicts[str(label)] = [Verdict(float(value), f"scored by {name}") for value in values]
+        verdicts[str(label)] = [
+            Verdict(float(value), f"{name} says {value:.2g}") for value in values
+        ]
     return verdicts
 
 

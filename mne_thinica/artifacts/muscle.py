@@ -31,7 +31,7 @@ def judge_muscle(course: Array, pattern: Array, context: Context) -> Verdict:
     weights = np.sort(pattern**2)[::-1]
     focus = weights[: max(len(weights) // 4, 1)].sum() / weights.sum()
     return all_of(
-        criterion(tilt, -3, 3, f"{tilt:+.0f} dB above 25 Hz"),
+        criterion(tilt, -3, 3, f"{tilt:+z.0f} dB above 25 Hz"),
         any_of(  # a sensor's own noise is flat and steady
             criterion(bursts, 2.5, 5, f"bursts of {bursts:.0f} times the background"),
             criterion(tilt, 4, 8, "rising with frequency"),

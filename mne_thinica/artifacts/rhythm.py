@@ -16,9 +16,7 @@ class RhythmGauge:
     """Measures alpha power at the back of the head, where no eye can have put it."""
 
     def __init__(self, scene: Scene) -> None:
-        self.data, self.context = scene.data, scene.context
-        back = np.flatnonzero(scene.context.geometry.directions[:, 1] < -0.7)
-        self.sensors = scene.maps[back[:: max(len(back) // _MOST_SENSORS, 1)]]
+        self.scene, self.data, self.context = scene, scene.data, scene.context
 
     @cached_property
     def _alpha(self) -> Array:
@@ -33,13 +31,18 @@ class RhythmGauge:
 
     def loss(self, rows: Array) -> float:
         """Return the share by which removing orthonormal rows changes that power."""
-        if not len(self.sensors):
+        maps, geometry = self.scene.maps, self.context.geometry
+        far = np.flatnonzero(geometry.directions[:, 1] < -0.7)
+        if not geometry.is_known:  # then the back is where the first row is weakest
+            far = np.argsort(abs(maps @ rows[0]))[: max(len(maps) // 4, 1)]
+        if not len(far):
             return 0.0
+        far = maps[far[:: max(len(far) // _MOST_SENSORS, 1)]]
         # The sharpest eye movements have power of their own in this band.
         sizes = ((rows @ self._alpha) ** 2).sum(axis=(1, 2))
         alpha = self._alpha[sizes <= np.quantile(sizes, 0.85)]
         before, after = (
             ((sensors @ alpha) ** 2).sum(axis=(0, 2))
-            for sensors in (self.sensors, self.sensors - self.sensors @ rows.T @ rows)
+            for sensors in (far, far - far @ rows.T @ rows)
         )
         return float(np.median(abs(after - before) / np.maximum(before, 1e-300)))

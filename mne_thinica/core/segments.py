@@ -114,13 +114,14 @@ class Segments:
             ]
         )
 
-    def limited(self, n_samples: int) -> "Segments":
-        """Keep about ``n_samples`` samples at most, as long pieces spread evenly."""
+    def limited(self, n_samples: int, shortest: int = 1) -> "Segments":
+        """Keep ``n_samples`` at most, in evenly spread pieces cut no shorter than ``shortest``."""
         if self.n_samples <= n_samples:
             return self
-        pieces = self.pieces(max(n_samples // _N_PIECES, 1))
+        pieces = self.pieces(min(max(n_samples // _N_PIECES, shortest), n_samples))
         count = max(len(pieces) * n_samples // self.n_samples, 1)
         chosen = ((np.arange(count) + 0.5) * len(pieces) / count).astype(int)
+        chosen = chosen[np.diff(pieces[chosen]).cumsum() <= n_samples]
         return self.without(np.delete(pieces, chosen, axis=0))
 
 

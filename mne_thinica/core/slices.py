@@ -184,7 +184,8 @@ def sampled_correlations(data: Whitened, lags: Sequence[int]) -> Array:
     """
 
     def correlation(lag: int) -> Array:
-        changes = data.changes(lag)
-        return np.eye(data.rank) - changes @ changes.T / (2 * max(changes.shape[1], 1))
+        changes, count = data.changes(lag)
+        return np.eye(data.rank) - changes @ changes.T / (2 * max(count, 1))
 
+    data.points  # noqa: B018  # gathered once, before the threads share it
     return np.array(map_blocks(correlation, lags))

@@ -21,6 +21,7 @@ _MAX_ITER = 500
 # In units of N / T nats, which is what fitting one row to pure noise gains.
 _NEGLIGIBLE = 0.003
 _FLOOR = 4.0
+_ENOUGH_SAMPLES = 20_000
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ def solve(data: Whitened, count: int, options: Options) -> Solution:
     if is_free and 1 < count == data.rank:
         rows = rows if is_searched else quasi_newton(rough, rows, hasty, Orthonormal()).rows
         # The last steps would only shuffle the weakest sources, and here each step is dear.
-        stopping = replace(stopping, negligible=3 * stopping.negligible)
+        excess = max(data.z.shape[1] / data.step / _ENOUGH_SAMPLES, 1) ** 0.5
+        stopping = replace(stopping, negligible=3 * excess * stopping.negligible)
         return quasi_newton(objective, rows, stopping, Oblique())
     return quasi_newton(objective, rows, stopping, Orthonormal())
 

@@ -91,13 +91,26 @@ class Whitened:
         """The start and stop of each stretch in ``z``."""
         return spans_of(self.lengths)
 
-    def changes(self, lag: int) -> Array:
-        """Return z(t) - z(t - lag) at those of ``instants`` for which the lag crosses no join."""
-        starts = self.spans[np.searchsorted(self.spans[:, 1], self.instants, "right"), 0]
-        instants = self.instants[self.instants - lag >= starts]
-        changes = self.z.take(instants, axis=1)
-        changes -= self.z.take(instants - lag, axis=1)
-        return changes
+    def changes(self, lag: int) -> tuple[Array, int]:
+        """Return z(t) - z(t - lag) at ``instants``, 0 across a join, and how many are not."""
+        changes = self._at(self.instants - lag)
+        np.subtract(self.points, changes, out=changes)
+        is_inside = self._ages >= lag
+        changes[:, ~is_inside] = 0
+        return changes, int(is_inside.sum())
+
+    @cached_property
+    def _ages(self) -> Array:
+        """How many samples of its own stretch lie before each of ``instants``."""
+        starts, stops = self.spans.T
+        return self.instants - starts[np.searchsorted(stops, self.instants, "right")]
+
+    def _at(self, samples: Array) -> Array:
+        """Copy some samples, row by row: a row of ``z`` need not start where the last one ends."""
+        out = np.empty((self.rank, len(samples)), self.z.dtype)
+        for row, target in zip(self.z, out, strict=True):
+            row.take(samples, out=target, mode="clip")
+        return out
 
     def thinned(self, n_samples: int) -> "Whitened":
         """Use about ``n_samples`` instants, unless that would save little."""
@@ -118,12 +131,8 @@ class Whitened:
         """Turn the moments E[r z] of a real time course r into its regression coefficients."""
         return moments if self.is_white else np.linalg.solve(self.covariance, moments)
 
-    def restricted(self, rows: Array) -> "Whitened":
-        """Return the data in the subspace of orthonormal ``rows``."""
-        return replace(self, z=self.outputs(rows))
-
     def restrict(self, rows: Array) -> "Whitened":
-        """Do as :meth:`restricted`, but in the same memory: this object is spoilt."""
+        """Return the data in the subspace of orthonormal ``rows``. This object is spoilt."""
 
         def overwrite(part: slice) -> None:
             self.z[: len(rows), part] = rows.astype(self.z.dtype) @ self.z[:, part]
@@ -154,7 +163,7 @@ class Whitened:
     @cached_property
     def points(self) -> Array:
         """The samples at ``instants``."""
-        return self.z if self.step == 1 else self.z.take(self.instants, axis=1)
+        return self.z if self.step == 1 else self._at(self.instants)
 
     @cached_property
     def covariance(self) -> Array:

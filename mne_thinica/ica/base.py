@@ -102,6 +102,8 @@ class BaseICA(Applying, Judging, Plotting):
 
     def _check_settings(self) -> None:
         check_components(self.n_components)
+        if self.rng is not None and self.random_state is not None:
+            raise TypeError("Specify only one of rng or random_state.")
         check_rank(self.rank)
         name_targets(self.targets)
         self._options()

@@ -63,6 +63,8 @@ def read_patterns(ica: Any, count: int) -> Array:
 
 def plain_error(ica: Any, scales: Array) -> float:
     """Return how far from the identity plain MNE's ``apply`` is, with nothing excluded."""
+    if scales.max() < 1e4 * scales.min():  # far from what could strain its pseudo-inverse
+        return 0.0
     round_trip = np.linalg.pinv(ica.pre_whitener_, rcond=1e-14) @ ica.pre_whitener_
     return float(abs(round_trip * scales / scales[:, np.newaxis] - np.eye(len(scales))).max())
 

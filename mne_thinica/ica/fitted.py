@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..adapters.private import HookedICA
-from ..adapters.recordings import settled, usable
+from ..adapters.recordings import sample_range, settled, usable
 from ..core.checks import is_integer
 from ..core.linalg import Array
 from ..core.segments import Segments
@@ -18,6 +18,7 @@ class Fitted(HookedICA):
 
     exclude: list[int]
     noise_cov: Any
+    _sample_range = staticmethod(sample_range)
 
     @property
     def filters_(self) -> Array:

@@ -1,9 +1,6 @@
 """The estimators' plots, beyond those that MNE's ICA has."""
 
-from functools import wraps
 from typing import Any
-
-from mne.preprocessing import ICA
 
 from ..adapters.positions import HOW_TO_SET, has_positions, place_electrodes
 from ..viz.solver import plot_contrast, plot_convergence
@@ -13,13 +10,13 @@ from .fitted import Fitted
 class Plotting(Fitted):
     """Maps that find their positions, and plots of the solver."""
 
-    @wraps(ICA.plot_components, assigned=["__doc__"])
-    def plot_components(self, *args: Any, **kwargs: Any) -> Any:  # noqa: D102
+    def plot_components(self, *args: Any, **kwargs: Any) -> Any:
+        """Plot the maps; the arguments are those of :func:`mne.viz.plot_ica_components`."""
         self._need_positions(kwargs.get("inst"))
         return super().plot_components(*args, **kwargs)
 
-    @wraps(ICA.plot_properties, assigned=["__doc__"])
-    def plot_properties(self, inst: Any, *args: Any, **kwargs: Any) -> Any:  # noqa: D102
+    def plot_properties(self, inst: Any, *args: Any, **kwargs: Any) -> Any:
+        """Plot components in detail, as :func:`mne.viz.plot_ica_properties` does."""
         self._need_positions(inst)
         return super().plot_properties(inst, *args, **kwargs)
 

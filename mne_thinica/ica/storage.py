@@ -104,7 +104,11 @@ def _encode(value: Any) -> Any:
         np.save(stream, value, allow_pickle=False)
         return {"array": base64.b64encode(stream.getvalue()).decode()}
     if isinstance(value, mne.Covariance):
-        return {"covariance": _encode([value.data, value.ch_names, value["bads"], value.nfree])}
+        return {
+            "covariance": _encode(
+                [value.data, value.ch_names, value["bads"], value["projs"], value.nfree]
+            )
+        }
     if isinstance(value, Cumulants | Sum):
         terms = [[term.order, term.lags, term.weights, term.n_segments] for term in value.terms]
         return {"cumulants": terms}
@@ -128,8 +132,8 @@ def _decode(entry: dict[str, Any]) -> Any:
     if kind == "array":
         return np.load(io.BytesIO(base64.b64decode(content)), allow_pickle=False)
     if kind == "covariance":
-        data, names, bads, nfree = content
-        return mne.Covariance(data, names, bads, [], nfree)
+        data, names, bads, projs, nfree = content
+        return mne.Covariance(data, names, bads, [mne.Projection(**p) for p in projs], nfree)
     if kind == "cumulants":
         terms = [Cumulants(q, lags, weights=w, n_segments=n) for q, lags, w, n in content]
         return terms[0] if len(terms) == 1 else Sum(tuple(terms))

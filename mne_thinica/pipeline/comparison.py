@@ -9,7 +9,7 @@ import numpy as np
 
 from ..adapters.highpass import HIGHPASS
 from ..adapters.private import pick_info
-from ..adapters.recordings import Recording, check_instance, is_raw, settled, usable, whole
+from ..adapters.recordings import Recording, check_instance, settled, usable, whole
 from ..core.filtering import band_pass
 from ..core.linalg import Array
 from ..core.segments import Segments, runs_of, spans_of
@@ -62,13 +62,15 @@ def compare(before: Any, after: Any, ica: Any) -> Comparison | None:
     check_instance(after, "after")
     before, after = settled(before), settled(after)
     picks = ica._match_channels(before)
-    cleaned = _cleaned(after, ica._match_channels(after))
+    cleaned = whole(after, ica._match_channels(after))
     if cleaned.n_samples != (n_samples := whole(before, picks).n_samples):
         raise ValueError(
             f"before and after must be the same recording, got {n_samples} and "
             f"{cleaned.n_samples} samples."
         )
-    segments = _thinned(usable(before, picks), before.info["sfreq"])
+    # Each piece must be long enough to be filtered and to hold a few beats.
+    shortest = int(_PIECE_SECONDS * before.info["sfreq"]) + 1
+    segments = usable(before, picks).limited(_HELD_VALUES // len(picks), shortest)
     if not segments.n_samples:
         return None
     with np.errstate(over="ignore"):
@@ -88,29 +90,10 @@ def compare(before: Any, after: Any, ica: Any) -> Comparison | None:
     return Comparison(replace(recording, segments=segments), first, second, int((~is_finite).sum()))
 
 
-def _cleaned(after: Any, picks: Array) -> Segments:
-    """Return every sample. A lazily cleaned Raw takes the disk's lock itself, so it is not held."""
-    segments = whole(after, picks)
-    if not is_raw(after):
-        return segments
-    return replace(segments, read=lambda start, stop: after[picks, start:stop][0])
-
-
 def _timeline(segments: Segments) -> Array:
     """Return the place in the recording of each usable sample."""
     shifts = segments.spans[:, 0] - spans_of(segments.lengths)[:, 0]
     return np.arange(segments.n_samples) + np.repeat(shifts, segments.lengths)
-
-
-def _thinned(segments: Segments, sfreq: float) -> Segments:
-    """Keep evenly spread pieces, each long enough to be filtered and to hold a few beats."""
-    most = _HELD_VALUES // segments.n_channels
-    if segments.n_samples <= most:
-        return segments
-    pieces = segments.pieces(min(int(_PIECE_SECONDS * sfreq) + 1, most))
-    count = max(len(pieces) * most // segments.n_samples, 1)
-    chosen = pieces[((np.arange(count) + 0.5) * len(pieces) / count).astype(int)]
-    return replace(segments, spans=chosen[np.diff(chosen).cumsum() <= most])
 
 
 def _screened(recording: Recording) -> Segments:

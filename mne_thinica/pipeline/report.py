@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import mne
 import numpy as np
 
 from ..adapters.files import check_free, staged
@@ -104,9 +103,7 @@ def _directions(ica: Any, inst: Any) -> Array:
     """Return the unit vector to each fitted sensor, or NaN if it has no place on a map."""
     info = ica.info.copy()
     place_electrodes(info, inst.info)
-    # The detectors' geometry prefers the template for names that it knows. Maps must not.
-    mne.rename_channels(info, {name: str(index) for index, name in enumerate(info.ch_names)})
-    geometry = Geometry(info)
+    geometry = Geometry(info, by_name=False)
     is_placed = np.isin(range(info["nchan"]), [*geometry.eeg, *geometry.meg])
     is_placed &= np.array([name not in info["bads"] for name in info.ch_names])
     return np.where(is_placed[:, np.newaxis], geometry.directions, np.nan)

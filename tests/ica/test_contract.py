@@ -160,6 +160,19 @@ def test_explained_variance_and_scores(cls):
     )
 
 
+@pytest.mark.parametrize("date", [None, 1e9])
+def test_sources_of_a_raw_are_those_that_mne_gives(cls, date):
+    raw = mixed_raw()[0].set_meas_date(date).crop(1)
+    raw.set_annotations(mne.Annotations([0.2, 3, 20], 1, ["early", "BAD", "late"]))
+    ica = cls(3).fit(raw)
+    ica.exclude = [1]
+    ours, theirs = (one.get_sources(raw, ["C004"], 0.5, 10.0) for one in (ica, ica.to_square()))
+    assert relative(ours, theirs.pick(ours.ch_names)) < 1e-9
+    assert (ours.first_samp, ours.info["bads"]) == (theirs.first_samp, ["ICA001"])
+    assert list(ours.annotations.description) == ["early", "BAD"]
+    np.testing.assert_allclose(ours.annotations.onset, theirs.annotations.onset)
+
+
 @pytest.mark.parametrize("count", [1, 3])
 def test_mne_finds_the_eyes_the_heart_and_muscle(cls, count):
     for artifact, find, options in [
@@ -185,7 +198,7 @@ def test_plots_and_the_report(cls, raw, count):
         ica.plot_components(inst=raw, show=False).axes[count - 1].get_title() == f"ICA00{count - 1}"
     )
     assert len(ica.plot_properties(epochs, picks=0, show=False)[0].axes) >= 5
-    assert len(ica.plot_scores(scores, show=False).axes[0].patches) == count
+    assert ica.plot_scores(scores, show=False).axes[0].patches[0].get_height() == scores[0]
     assert ica.plot_sources(raw, show=False).mne.ch_names[0] == "ICA000"
     assert len(ica.plot_sources(epochs.average(), show=False).axes[0].lines) >= count
     assert ica.plot_overlay(raw, show=False).axes[0].lines
@@ -194,7 +207,13 @@ def test_plots_and_the_report(cls, raw, count):
         ::-1
     ]
     report = mne.Report()
-    report.add_ica(ica, "Thin", inst=None, eog_evoked=epochs.average(), eog_scores=scores)
+    report.add_ica(
+        ica,
+        "Thin",
+        inst=raw if count == 1 else None,
+        eog_evoked=epochs.average(),
+        eog_scores=scores,
+    )
     assert len(report.get_contents()[0]) >= 4
 
 

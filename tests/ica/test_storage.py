@@ -42,7 +42,7 @@ def test_round_trip_through_us_and_through_mne(cls, count, path):
 
 def test_a_noise_covariance_is_kept(path):
     raw = mixed_raw()[0]
-    noise = mne.compute_raw_covariance(mixed_raw(seed=1)[0])
+    noise = mne.compute_raw_covariance(mixed_raw(seed=1)[0].set_eeg_reference(projection=True))
     ica = ThinICA(2, noise_cov=noise, rank=6).fit(raw).save(path)
     assert relative(ica.filters_, ThinICA(2, rank=6).fit(raw).filters_) > 0.1
     np.testing.assert_allclose(read_ica(path).fit(raw).filters_, ica.filters_)
