@@ -130,6 +130,7 @@ def test_channel_matching():
     [
         ("clean gone.edf", "gone.edf: There is no such file"),
         ("clean junk.edf", "junk.edf: MNE cannot read"),
+        ("clean short.fif", "short.fif: The file is damaged or was cut short"),
         ("clean .", "neither a recording nor a BIDS root"),
         ("clean x.fif --bads Zz", "'Zz' in bads is not one of the channels"),
         ("clean x.fif --targets blnk", "'blnk' in targets is none of blink"),
@@ -147,6 +148,7 @@ def test_channel_matching():
 )
 def test_bad_input_gets_one_line(words, message, capsys):
     Path("junk.edf").write_text("junk")
+    Path("short.fif").write_bytes(Path("x.fif").read_bytes()[:100_000])
     assert run(f"{words} --out out") == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line

@@ -144,8 +144,10 @@ def _run(path: Any) -> Entry:
     return Run(path.fpath, f"{folder}/{stem}", folder, tuple(Path(s) for s in sidecars if s), path)
 
 
-def describe_derivative(root: Path, out: Path) -> None:
+def describe_derivative(root: Path, out: Path, overwrite: bool) -> None:
     """Write the files that make ``out`` a BIDS derivative of ``root``."""
+    if is_root(out) and not overwrite:  # the user may have added authors and a licence
+        return
     description = {
         "Name": f"{root.name}, cleaned by mne-thinica",
         "BIDSVersion": "1.9.0",
@@ -154,10 +156,10 @@ def describe_derivative(root: Path, out: Path) -> None:
         "SourceDatasets": [{"URL": root.as_uri()}],
         "DatasetLinks": {"raw": root.as_uri()},
     }
-    _write_json(out / DESCRIPTION, description)
     # BIDS has no names yet for these.
     unnamed = ["summary.*", "*_raw.*", "*_ica.fif", "*_components.*", "*_report.html"]
     write_text(out / IGNORED, "\n".join([*unnamed, ""]))
+    _write_json(out / DESCRIPTION, description)
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:

@@ -6,11 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import mne
+import numpy as np
+from mne.utils import warn
 
 from ..adapters.private import DerivedRaw
 from ..adapters.progress import Progress
 from ..adapters.recordings import is_raw
-from .naming import split_name
+from .naming import COMPANIONS, split_name
+
+_EDF_STEPS = 2**16 - 2
 
 
 def read_recording(path: Path) -> Any:
@@ -43,6 +47,14 @@ def _read_epochs(path: Path, extension: str) -> Any:
     return mne.read_epochs(path, proj=False, preload=False)
 
 
+def load(inst: Any) -> None:
+    """Load the data, which is when a file that was cut short shows."""
+    try:
+        inst.load_data()
+    except (AssertionError, ValueError) as error:
+        raise ValueError(f"The file is damaged or was cut short: {error}") from error
+
+
 def files_of(path: Path, inst: Any) -> list[Path]:
     """Return the files that hold a recording: ``path``, and those that it refers to."""
     if path.is_dir():
@@ -53,8 +65,7 @@ def files_of(path: Path, inst: Any) -> list[Path]:
         stem, extension = split_name(path)
         part = re.escape(stem).replace(r"split\-01", r"split\-\d+") + r"(-\d+)?" + extension
         others = [file for file in path.parent.iterdir() if re.fullmatch(part, file.name)]
-    companion = {".vhdr": ".vmrk", ".ahdr": ".amrk", ".set": ".fdt"}.get(path.suffix.lower())
-    others += [path.with_suffix(companion)] if companion else []
+    others += map(path.with_suffix, COMPANIONS.get(path.suffix.lower(), ()))
     return [file for file in dict.fromkeys([path, *others]) if file.is_file()]
 
 
@@ -74,8 +85,15 @@ def write_recording(inst: Any, path: Path, *, double: bool, bids: bool) -> Path:
     if path.suffix == ".fif":
         inst = inst if inst.preload else _showing_progress(inst)
         naming = "bids" if bids else "neuromag"
-        return Path(inst.save(path, fmt="double" if double else "single", split_naming=naming)[0])
+        parts = inst.save(path, fmt="double" if double else "single", split_naming=naming)
+        if len(parts) > 1 and max(map(ord, path.name)) > 255:
+            raise ValueError(
+                "The result needs several FIF files, which can only refer to each other by names "
+                "in Latin-1. Rename the recording."
+            )
+        return Path(parts[0])
     if path.suffix == ".edf":
+        _keep_trigger_codes(inst)
         # With one range for all, a single large channel would cost the others their 16 bits.
         inst.export(path, physical_range="channelwise")
     else:
@@ -83,6 +101,15 @@ def write_recording(inst: Any, path: Path, *, double: bool, bids: bool) -> Path:
             warnings.filterwarnings("ignore", "Encountered data in .* format")
             inst.export(path)
     return path
+
+
+def _keep_trigger_codes(raw: Any) -> None:
+    """Raise triggers by one of EDF's steps, since readers would cut a code of 0.99997 to 0."""
+    for pick in mne.pick_types(raw.info, stim=True, exclude=()):
+        codes = raw[pick][0]
+        if (step := np.ptp(codes) / _EDF_STEPS) > 0.5:
+            warn(f"EDF's 16 bits cannot hold the codes of {raw.ch_names[pick]!r} exactly.")
+        raw[pick] = codes + step
 
 
 def _showing_progress(raw: Any) -> Any:

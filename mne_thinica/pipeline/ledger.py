@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from glob import escape
 from pathlib import Path
 from typing import Any
 
@@ -135,13 +134,26 @@ class Ledger:
             record = {"recipe": recipe, "files": files, "outputs": outputs, "replaced": earlier}
             self._write(entry, "done", record | facts)
 
-    def sweep(self, entry: Entry, fmt: str) -> None:
-        """Delete what a killed process left of this recording's results."""
-        for kind in ("raw", "epo"):
-            stem = escape(Path(entry.outputs(fmt, kind)["cleaned"]).stem)
-            for name in (stem, "_split-01_".join(stem.rsplit("_", 1))):
-                for file in list(self.folder(entry.name).glob(f".partial-*/{name}.*")):
+    def sweep(self, entries: list[Entry], fmt: str) -> None:
+        """Delete what a killed process left of these recordings' results, and of no others."""
+        stems = {
+            (self.folder(entry.name), Path(entry.outputs(fmt, kind)["cleaned"]).stem)
+            for entry in entries
+            for kind in ("raw", "epo")
+        }
+        for folder in {folder for folder, _ in stems}:
+            for file in list(folder.glob(".partial-*/*")):
+                if {(folder, file.stem), (folder, file.stem.replace("_split-01", ""))} & stems:
                     shutil.rmtree(file.parent, ignore_errors=True)
+
+    def results_of(self, sources: list[Path]) -> set[Path]:
+        """Return the files that earlier runs made from these recordings."""
+        names = [name for name, source in self.sources(sources).items() if source in sources]
+        return {
+            self.folder(name) / file
+            for name in names
+            for file in self.record(name).get("outputs", {})
+        }
 
     def set_failure(self, entry: Entry, cause: str) -> None:
         """Keep the cause of a failure for the summary; without one, forget the last."""

@@ -10,7 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mne.utils import use_log_level
+
 from .settings import EXTENSIONS
+
+COMPANIONS = {".vhdr": (".eeg", ".vmrk"), ".ahdr": (".eeg", ".amrk"), ".set": (".fdt",)}
 
 
 @dataclass(frozen=True)
@@ -64,20 +68,24 @@ def list_inputs(inputs: Any) -> list[Path]:
     return list(paths.values())
 
 
-def without_later_parts(paths: list[Path]) -> list[Path]:
-    """Leave out the parts of split FIF files whose first part is there, since it reads them."""
+def without_parts(paths: list[Path]) -> list[Path]:
+    """Leave out the files that another one reads: later parts of a FIF file, and companions."""
     parts: dict[Path, list[Path]] = {}
     for path in paths:
         name = re.sub(r"-\d+(?=\.fif(\.gz)?$)", "", path.name)
         first = path.parent / re.sub(r"(?<=_split-)\d+(?=_.*\.fif)", "01", name)
         if first != path and first in paths:
             parts.setdefault(first, []).append(path)
-    later: set[Path] = set()
+    later = {
+        path.with_suffix(extension).resolve()
+        for path in paths
+        for extension in COMPANIONS.get(path.suffix.lower(), ())
+    }
     for first, likely in parts.items():
-        from .formats import files_of, read_recording
+        from .formats import files_of, read_recording  # slow to import, and seldom needed
 
         # A broken one fails in its turn, and its parts must not pass as whole recordings.
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError), use_log_level("error"):
             likely = files_of(first, read_recording(first))[1:]
         later.update(path.resolve() for path in likely)
     return [path for path in paths if path.resolve() not in later]

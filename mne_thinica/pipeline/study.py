@@ -12,7 +12,7 @@ from mne.utils import logger, verbose, warn
 from ..adapters.files import check_free
 from . import bids
 from .ledger import FOLDER, Ledger, make_recipe
-from .naming import Entry, list_inputs, name_entries, without_later_parts
+from .naming import Entry, list_inputs, name_entries, without_parts
 from .settings import Settings
 from .summary import PAGE, TABLE, write_summary
 from .tasks import Outcome, Task
@@ -129,7 +129,7 @@ def run_study(
     _check_files_in(settings)
     paths, out = list_inputs(inputs), Path(out).expanduser().resolve()
     # Only inputs under the output folder can be in the way of another recording's results.
-    inside = [path for path in paths if path.resolve().is_relative_to(out)]
+    inside = [path for path in paths if out in (*path.parents, *path.resolve().parents)]
     ledger = Ledger(out, overwrite, frozenset([*inside, *settings.files]))
     entries = _find_entries(paths, ledger, filters)
     root = paths[0] if bids.is_root(paths[0]) else None
@@ -151,15 +151,16 @@ def run_study(
                 conclude(outcome)
         if due := [entry for entry in runs if entry.name not in outcomes]:
             tasks.append(Task(runs, due, settings, roles, ledger, logger.getEffectiveLevel()))
+    pending = [entry for task in tasks for entry in task.due]
     try:
-        _sweep(tasks)
+        ledger.sweep(pending, settings.fmt)
         if tasks:
             with closing(run(tasks)) as results:
                 for result in results:
                     for outcome in result:
                         conclude(outcome)
     finally:
-        _sweep(tasks)
+        ledger.sweep(pending, settings.fmt)
         _summarise(ledger, entries, outcomes, root)
     return [outcomes[entry.name] for entry in entries]
 
@@ -188,7 +189,13 @@ def _find_entries(paths: list[Path], ledger: Ledger, filters: dict[str, Any]) ->
         )
     if around := [path for path in paths if path.suffix and ledger.out.is_relative_to(path)]:
         raise ValueError(f"The output folder must not be the input {around[0]}, or lie in it.")
-    return name_entries(without_later_parts(paths), ledger.sources(paths))
+    # In the recordings' own folder, a pattern catches their results on the second run.
+    if results := ledger.results_of(paths):
+        results |= {ledger.out / TABLE, ledger.out / PAGE}
+    if caught := [path.name for path in paths if path in results]:
+        logger.info(f"Leaving out {len(caught)} earlier results, such as {caught[0]}")
+    paths = [path for path in paths if path not in results]
+    return name_entries(without_parts(paths), ledger.sources(paths))
 
 
 def _open_folder(ledger: Ledger, own_files: list[str]) -> None:
@@ -197,9 +204,9 @@ def _open_folder(ledger: Ledger, own_files: list[str]) -> None:
     if out.exists() and not out.is_dir():
         raise NotADirectoryError(f"The output folder {out} is a file.")
     for name in own_files:
-        if ledger.is_input(out / name):
-            raise FileExistsError(f"{out / name} is an input. Use another output folder.")
         if not (out / FOLDER).exists():
+            if ledger.is_input(out / name):
+                raise FileExistsError(f"{out / name} is an input. Use another output folder.")
             check_free(out / name, ledger.overwrite, "--overwrite (overwrite=True)")
     out.mkdir(parents=True, exist_ok=True)
     if not os.access(out, os.W_OK):
@@ -227,12 +234,6 @@ def _earlier_outcome(
     return None
 
 
-def _sweep(tasks: list[Task]) -> None:
-    for task in tasks:
-        for entry in task.due:
-            task.ledger.sweep(entry, task.settings.fmt)
-
-
 def _summarise(
     ledger: Ledger, entries: list[Entry], outcomes: dict[str, Outcome], root: Path | None
 ) -> None:
@@ -245,7 +246,7 @@ def _summarise(
         if outcome and not (outcome.status == "refused" and ledger.record(entry.name)):
             ledger.set_failure(entry, outcome.cause)
     if root is not None:
-        bids.describe_derivative(root, ledger.out)
+        bids.describe_derivative(root, ledger.out, ledger.overwrite)
     write_summary(ledger, {entry.name for entry in entries})
 
 

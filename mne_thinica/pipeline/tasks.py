@@ -30,7 +30,7 @@ class Outcome:
     rank : int | None
         The dimension that was searched.
     removed : tuple of str
-        Each removed component's index and label, such as ``"0 blink"``.
+        Each removed component's name and label, such as ``"ICA000 blink"``.
     variance_removed : dict of float | None
         The share that went, for each channel type.
     seconds : float | None

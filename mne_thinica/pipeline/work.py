@@ -22,7 +22,7 @@ from ..ica.thin import ThinICA
 from . import bids
 from .channels import match_channels, prepare_channels
 from .cleaning import apply_cleaning, fit_cleaning
-from .formats import check_format, files_of, read_recording, write_recording
+from .formats import check_format, files_of, load, read_recording, write_recording
 from .ledger import Record, make_recipe, stamp
 from .naming import Entry, split_name
 from .report import variance_removed, write_report
@@ -85,7 +85,7 @@ def _open_runs(task: Task) -> tuple[list[_Run], dict[Path, list[int]], dict[Entr
                 notes += prepare_channels(inst, task.settings)
                 n_times = inst.n_times if is_raw(inst) else len(inst.events) * len(inst.times)
                 if n_times * len(inst.ch_names) * len(task.runs) <= _MOST_LOADED:
-                    inst.load_data()
+                    load(inst)
             runs.append(_Run(entry, inst, notes))
         except Exception as error:
             errors[entry] = error
@@ -123,7 +123,7 @@ def _write(task: Task, run: _Run, ica: Any, stamps: dict[Path, Any], began: floa
     facts: Record = {
         "inputs": {os.path.relpath(path, entry.source.parent): stamps[path] for path in stamps},
         "rank": int(ica.rank_) if _is_ours(ica) else None,
-        "removed": [f"{index} {labels.get(index, '')}".strip() for index in ica.exclude],
+        "removed": [f"ICA{index:03} {labels.get(index, '')}".strip() for index in ica.exclude],
         "notes": run.notes,
     }
     is_fif = split_name(entry.source)[1].startswith(".fif")

@@ -74,6 +74,12 @@ def test_folder_filled_by_several_commands(recording):
     assert [row["status"] for row in summary()] == ["outdated", "cleaned"]
 
 
+def test_pattern_that_catches_earlier_results(recording):
+    save(recording, "out/x.fif")
+    assert [outcome.status for outcome in study("out/*")] == ["cleaned"]
+    assert [outcome.status for outcome in study("out/*")] == ["skipped"]
+
+
 def test_copied_study_is_still_finished(recording):
     Path("here").mkdir()
     clean_study(save(recording, "here/x.fif"), "here/out", report=False)
@@ -125,7 +131,7 @@ def test_epochs(recording):
     epochs = mne.Epochs(recording, events, tmin=-0.5, tmax=1.4, preload=True)
     (outcome,) = study(save(epochs, "x-epo.fif"), report=True)
     cleaned = mne.read_epochs(outcome.cleaned)
-    assert outcome.removed == ("0 blink",)
+    assert outcome.removed == ("ICA000 blink",)
     assert cleaned.baseline == epochs.baseline
     np.testing.assert_allclose(cleaned.get_data(), clean(epochs, "blink")[0].get_data(), atol=1e-9)
     pytest.importorskip("eeglabio")
@@ -142,18 +148,17 @@ def test_export_keeps_data_annotations_and_triggers(fmt, package, recording):
     pytest.importorskip(package)
     raw = recording.copy().set_meas_date(1e9)
     triggers = np.zeros((1, raw.n_times))
-    triggers[0, 500:1200:100] = [1, 2, 3, 5, 7, 100, 255]
+    triggers[0, 500:1200:100] = [1, 2, 3, 5, 7, 100, 254]
     stim = mne.io.RawArray(triggers, mne.create_info(["Trigger"], 128, "stim"))
     raw.add_channels([stim], force_update_info=True)
     raw.set_annotations(mne.Annotations([5, 9], [0, 1], ["go", "BAD_move"])).crop(2)
     (outcome,) = study(save(raw, "x.fif"), fmt=fmt)
     cleaned, expected = read(outcome.cleaned), read_ica(outcome.ica).apply(raw.copy())
     np.testing.assert_allclose(cleaned[:12][0], expected[:12][0], atol=1e-8)
-    unit = 1e-6 if fmt == "eeglab" else 1
-    np.testing.assert_allclose(cleaned[12][0], raw[12][0], atol=1e-3 * unit + 1e-4)
+    np.testing.assert_array_equal((cleaned[12][0] + 1e-5).astype(int), raw[12][0])
     notes = {note["description"].split("/")[-1]: note for note in cleaned.annotations}
     assert (notes["go"]["onset"], notes["BAD_move"]["duration"]) == pytest.approx((3, 1))
-    assert study(outcome.cleaned)[0].status == "cleaned"
+    assert [again.status for again in study("out/x_clean_raw.*")] == ["cleaned"]
 
 
 def test_format_that_cannot_hold_the_data(recording):
@@ -195,7 +200,7 @@ def test_large_file_is_cleaned_on_disk(removal, projector, monkeypatch):
         (outcome,) = study("x.fif", removal=removal, report=True)
     cleaned, source = read(outcome.cleaned), read("x.fif")
     expected = read_ica(outcome.ica).apply(source.copy(), removal=removal)
-    assert outcome.removed == ("0 blink",)
+    assert outcome.removed == ("ICA000 blink",)
     np.testing.assert_allclose(cleaned.get_data(), expected.get_data(), atol=1e-10)
     assert cleaned.first_samp == source.first_samp == 1500
     assert cleaned.annotations == source.annotations
