@@ -145,6 +145,7 @@ class Recording:
         for start, stop in self.segments.pieces(int(np.ceil(tstep * self.info["sfreq"]))).tolist():
             ranges = np.ptp(self.segments.read(start, stop), axis=1)
             if ((ranges > most) | (ranges < least)).any():
+                logger.info(f"Artifact detected in [{start}, {stop}]")
                 dropped.append((start, stop))
         return dropped
 

@@ -189,6 +189,21 @@ def test_mne_finds_the_eyes_the_heart_and_muscle(cls, count):
         assert likeness(sources_of(ica, raw)[found], truth.sources[artifact]) > 0.7
 
 
+def test_mne_detectors_on_epochs_evoked_and_meg_without_a_lead(cls):
+    truth = simulate_raw("meg", duration=30, artifacts=["blink", "ecg"], leads=True)
+    raw = truth.raw.drop_channels("ECG").pick(["mag", "eog"]).filter(1, None)
+    ica = cls(targets=["blink", "ecg"]).fit(raw)
+    blink, heart, before = ica.labels_["blink"], ica.labels_["ecg"], raw.get_data()
+    epochs = create_eog_epochs(raw, "VEOG")
+    for inst in (raw, epochs):
+        found, scores = ica.find_bads_eog(inst)
+        assert (found, np.shape(scores), ica.labels_["eog/0/VEOG"]) == (blink, (2, 2), blink)
+    assert ica.find_bads_eog(epochs.average("all"), "VEOG")[0][0] == blink[0]
+    for method in ("ctps", "correlation"):
+        assert ica.find_bads_ecg(raw, method=method)[0][0] == heart[0]
+    np.testing.assert_array_equal(raw.get_data(), before)
+
+
 @pytest.mark.parametrize("count", [1, 4])
 def test_plots_and_the_report(cls, raw, count):
     ica = cls(count).fit(raw)
@@ -214,7 +229,7 @@ def test_plots_and_the_report(cls, raw, count):
         eog_evoked=epochs.average(),
         eog_scores=scores,
     )
-    assert len(report.get_contents()[0]) >= 4
+    assert "".join(report.html).count("<img") >= 3
 
 
 def test_corrmap_finds_the_blink_in_another_fit(cls, raw):
