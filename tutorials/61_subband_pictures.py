@@ -65,7 +65,8 @@ for row, (label, images) in zip(axes, rows.items(), strict=True):
 # %%
 # The bands
 # ---------
-# Only the coarsest band is dropped. The finest bands are dependent too, through the noise, but
-# they hold little power, and the last stage of the fit discounts noise that is alike in all bands.
+# Only the coarsest band is dropped. It is no more coherent than the others, but it holds most of
+# the power, so its chance overlaps would rule the fit. The shared noise is alike in all bands, and
+# the last stage of the fit discounts it.
 
 plot_bands(result)

@@ -115,11 +115,11 @@ class Packets:
         )
         sizes = tuple(fft.next_fast_len(length, real=True) for length in padded.shape[-ndim:])
         spectrum = fft.rfftn(padded, sizes)
+        response = _responses(self._taps, sizes, spectrum.shape[-ndim:])
 
         def coefficients(node: Node) -> Array:
-            response = _response(self._taps, node, sizes)[..., : spectrum.shape[-1]]
             filtered = fft.irfftn(
-                spectrum * response.astype(spectrum.dtype), sizes, overwrite_x=True
+                spectrum * response(node).astype(spectrum.dtype), sizes, overwrite_x=True
             )
             start = margin + (self.span(node.level) - self.span(0)) // 2
             return filtered[(..., *(slice(start, start + length) for length in shape))]
@@ -159,28 +159,31 @@ class Packets:
         return rebuilt[tuple(slice(length) for length in signals.shape)]
 
 
-def _response(taps: Taps, node: Node, sizes: tuple[int, ...]) -> Array:
-    """Return a node's frequency response at ``sizes`` points around the circle on each axis."""
-    factors = [np.ones(size, complex) for size in sizes]
-    for level in range(1, node.level + 1):
-        for factor, index in zip(factors, node.ancestor(level).place, strict=True):
-            size = len(factor)
-            factor *= _transfer(taps[_is_high(index)], size)[
-                (np.arange(size) << (level - 1)) % size
-            ]
-    return reduce(np.multiply.outer, factors)
+def _responses(
+    taps: Taps, sizes: tuple[int, ...], shape: tuple[int, ...]
+) -> Callable[[Node], Array]:
+    """Return the nodes' responses at the first ``shape`` of ``sizes`` frequencies on a circle."""
+    transfers = [
+        [fft.fft(np.bincount(np.arange(len(one)) % size, one, size)) for one in taps]
+        for size in sizes
+    ]
 
+    def response(node: Node) -> Array:
+        factors = [np.ones(length, complex) for length in shape]
+        for level in range(1, node.level + 1):
+            for axis, index in enumerate(node.ancestor(level).place):
+                dilated = (np.arange(shape[axis]) << (level - 1)) % sizes[axis]
+                factors[axis] *= transfers[axis][_is_high(index)][dilated]
+        return reduce(np.multiply.outer, factors)
 
-@lru_cache(maxsize=4)
-def _transfer(taps: tuple[float, ...], size: int) -> Array:
-    return fft.fft(np.bincount(np.arange(len(taps)) % size, taps, size))
+    return response
 
 
 @lru_cache(maxsize=2)
 def _gains(taps: Taps, nodes: tuple[Node, ...], shape: tuple[int, ...]) -> Array:
     """Return what shift-invariant analysis and synthesis leave of each cosine."""
-    total, half = np.zeros(shape), tuple(slice(length) for length in shape)
+    response = _responses(taps, tuple(2 * length for length in shape), shape)
+    total = np.zeros(shape)
     for node in nodes:
-        response = _response(taps, node, tuple(2 * length for length in shape))[half]
-        total += abs(response) ** 2 / 2 ** (node.level * len(shape))
+        total += abs(response(node)) ** 2 / 2 ** (node.level * len(shape))
     return total

@@ -111,7 +111,8 @@ def filter_in_place(
 def whiten_in_place(data: Whitened, noise: Array | None = None) -> tuple[Whitening, Whitened]:
     """Whiten again with the least rotation, and return the map too. ``data`` is spoilt."""
     moments = survey(Segments.from_array(data.z))
-    whitening = find_whitening(moments.mean, moments.covariance, noise_cov=noise)
+    rank = None if noise is None else data.rank
+    whitening = find_whitening(moments.mean, moments.covariance, rank, noise)
     if whitening.rank == data.rank:
         # The principal axes of nearly white data are set by chance, and the search starts there.
         turn = polar_rows(whitening.matrix)

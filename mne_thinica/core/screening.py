@@ -151,9 +151,11 @@ def _suspects(spectra: Spectra, kept: Array) -> tuple[Array, Array]:
 def _steepness(power: Array, kept: Array) -> Array:
     """Return how far each cell lies under a kept neighbour, as on the slope of a filter.
 
-    There a few values hold most of the power, so chance alone gives more coherence.
+    There a few values hold most of the power, so chance alone gives more coherence. Beside a
+    dropped cell, coherence is more likely its leakage.
     """
-    return np.clip(ndimage.maximum_filter1d(power * kept, 3) / power, 1, _STEEPEST)
+    steepness = np.clip(ndimage.maximum_filter1d(power * kept, 3) / power, 1, _STEEPEST)
+    return np.where(ndimage.binary_dilation(~kept, [1, 0, 1]), 1, steepness)
 
 
 def _by_chance(n_terms: int) -> float:
@@ -209,8 +211,8 @@ def _without_sources(spectra: Spectra, suspect: Array) -> Array:
 def _pays(spectra: Spectra, kept: Array) -> bool:
     """Tell whether the kept cells give independent sources, or far more so than all cells do."""
 
-    def remaining(learnt_on: Array) -> float:
-        filters, powers = spectra.powers(spectra.separate(learnt_on)[0], kept)
+    def remaining(filters: Array) -> float:
+        filters, powers = spectra.powers(filters, kept)
         if len(filters) < len(spectra.whitener):
             return np.inf
         # A cell in which most sources are silent would pass for an independent one.
@@ -218,9 +220,12 @@ def _pays(spectra: Spectra, kept: Array) -> bool:
         evidence = spectra.evidence(spectra.coherence(filters, powers))
         return float(np.average(evidence, weights=kept * voice))
 
-    after = remaining(kept)
     spread = (comb(len(spectra.cosines), 2) * kept.sum()) ** -0.5
-    return after < _INDEPENDENT + 3 * spread or _DECISIVE * after < remaining(spectra.everything)
+    # Not the pilot here: it is fitted to these very coherences, so it could fake the chance level.
+    if remaining(spectra.separate(kept)[0]) < _INDEPENDENT + 3 * spread:
+        return True
+    plain = remaining(spectra.separate(spectra.everything)[0])
+    return _DECISIVE * remaining(spectra.pilot(kept)[0]) < plain
 
 
 def _as_tree(coherence: Array, kept: Array, cells: Cells, reported: int) -> Selection:

@@ -155,7 +155,7 @@ class Spectra:
             turned = self.turned(rows @ filters)
             powers = abs(np.einsum("kii->ki", turned)) + EMPTY
             weights = shares[:, np.newaxis] / powers
-            gradient = np.einsum("ki,kij->ij", weights, turned) - springs * (rows - identity)
+            gradient = np.einsum("ki,kij->ij", weights, turned) + springs * (rows - identity)
             curvature = weights.T @ powers + springs
             step = (curvature.T * gradient - gradient.T) / (curvature * curvature.T - 1)
             np.fill_diagonal(step, 0)

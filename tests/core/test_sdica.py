@@ -66,6 +66,14 @@ def test_a_rhythm_is_found_among_more_sources_than_are_screened():
     assert performance_index(result.filters, mixing) < 2e-4
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rhythm_is_found_among_many_noisy_sensors(seed):
+    X, mixing = coupled_rhythms(rng(seed))
+    sensors = rng(seed).normal(size=(64, 12))
+    X = sensors @ np.linalg.solve(mixing, X) + rng(seed + 9).normal(size=(64, X.shape[1]))
+    assert amari_error(subband_ica(X, 12).filters, sensors) < 0.025
+
+
 def test_a_stop_band_does_not_mislead():
     X, mixing = coupled_rhythms(rng(0), count=6)
     X = signal.lfilter(signal.firwin(101, 0.5), 1, X)
