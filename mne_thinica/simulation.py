@@ -15,8 +15,13 @@ ARTIFACTS = ("blink", "saccade", "ecg", "muscle", "line")
 
 _CENTRE = np.array([0.0, 0.0, 0.04])
 _EYES = np.array([[-0.032, 0.072, -0.015], [0.032, 0.072, -0.015]])
-_HEART = np.array([[-0.04, 0.04, -0.35]])
-_TEMPLE = np.array([[-0.082, 0.03, 0.02]])
+# The places of each artifact's current dipoles, and their moment.
+_DIPOLES: dict[str, tuple[Array, list[float]]] = {
+    "blink": (_EYES, [0, 0.45, 1]),
+    "saccade": (_EYES, [1, 0, 0]),
+    "ecg": (np.array([[-0.04, 0.04, -0.35]]), [-1, 0.4, -0.3]),
+    "muscle": (np.array([[-0.082, 0.03, 0.02]]), [-1, 0.3, 0.3]),
+}
 _FIRST_ELECTRODES = "Fp1 Fp2 O1 O2 F7 F8 Cz Pz T7 T8 Fz C3 C4 P7 P8 F3 F4 P3 P4 Fpz Oz"
 # The brain's root mean square, and each artifact's peak at its best sensor, in V or in T.
 _SIZES = {
@@ -234,12 +239,7 @@ _COURSES = {
 
 def _artifact_field(name: str, info: Any, rng: np.random.Generator) -> Array:
     """Return the field of current dipoles outside the skull, in an unbounded medium."""
-    places, moment = {
-        "blink": (_EYES, [0, 0.45, 1]),
-        "saccade": (_EYES, [1, 0, 0]),
-        "ecg": (_HEART, [-1, 0.4, -0.3]),
-        "muscle": (_TEMPLE, [-1, 0.3, 0.3]),
-    }[name]
+    places, moment = _DIPOLES[name]
     moments = moment + 0.04 * rng.standard_normal(places.shape)
     frames = np.array([channel["loc"] for channel in info["chs"]])
 

@@ -181,7 +181,7 @@ def test_rerun_skips_or_refuses(recording, capsys):
     assert clean_x("--targets saccade") == 1
     assert "x_clean_raw.fif exists, but was made with other settings" in capsys.readouterr().err
     assert contents("out") == first
-    recording.copy().apply_function(np.negative).save("x.fif", overwrite=True, verbose="error")
+    recording.copy().apply_function(lambda x: -x).save("x.fif", overwrite=True, verbose="error")
     assert clean_x() == 1
     assert "x.fif changed" in capsys.readouterr().err
     assert Path(CLEANED).read_bytes() == first[Path(CLEANED)]

@@ -21,7 +21,7 @@ def samples(page):
     return [(kind, code) for kind, code in found if "dask_jobqueue" not in code]  # needs SLURM
 
 
-@pytest.mark.parametrize("page", filter(samples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(samples, PAGES)], ids=lambda page: page.name)
 def test_samples_run(page, tmp_path):
     for name in EXTRAS.get(page.name, []):
         pytest.importorskip(name)

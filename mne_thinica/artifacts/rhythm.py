@@ -37,12 +37,12 @@ class RhythmGauge:
             far = np.argsort(abs(maps @ rows[0]))[: max(len(maps) // 4, 1)]
         if not len(far):
             return 0.0
-        far = maps[far[:: max(len(far) // _MOST_SENSORS, 1)]]
+        back = maps[far[:: max(len(far) // _MOST_SENSORS, 1)]]
         # The sharpest eye movements have power of their own in this band.
         sizes = ((rows @ self._alpha) ** 2).sum(axis=(1, 2))
         alpha = self._alpha[sizes <= np.quantile(sizes, 0.85)]
         before, after = (
             ((sensors @ alpha) ** 2).sum(axis=(0, 2))
-            for sensors in (far, far - far @ rows.T @ rows)
+            for sensors in (back, back - back @ rows.T @ rows)
         )
         return float(np.median(abs(after - before) / np.maximum(before, 1e-300)))
