@@ -9,7 +9,7 @@ from .recordings import filtered
 METHODS = {
     "FastICA": {"method": "fastica"},
     "Picard": {"method": "picard"},
-    "Infomax": {"method": "infomax", "fit_params": {"extended": True}},
+    "Infomax": {"method": "infomax"},
     # The same likelihood as extended Infomax, and converged much sooner.
     "extended Infomax": {"method": "picard", "fit_params": {"ortho": False, "extended": True}},
 }

@@ -67,6 +67,13 @@ class HookedICA(ICA):
             return sources
         return sources.reshape(len(sources), -1, len(epochs.times)).transpose(1, 0, 2).copy()
 
+    def _sources_like(self, inst: Any, add_channels: Any, start: Any, stop: Any) -> Any:
+        if isinstance(inst, mne.Evoked):
+            return self._sources_as_evoked(inst, add_channels)
+        if isinstance(inst, mne.BaseEpochs):
+            return self._sources_as_epochs(inst, add_channels, False)
+        return self._sources_as_raw(inst, add_channels, start, stop)
+
     def _sources_as_raw(self, raw: Any, add_channels: Any, start: Any, stop: Any) -> Any:
         # MNE's own version copies the whole Raw, which for a RawArray means all of its data.
         first, last = self._sample_range(raw, start, stop)

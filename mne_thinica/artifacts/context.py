@@ -1,5 +1,6 @@
 """What detectors and targets know of a recording, beside its components."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from ..adapters.recordings import Recording
 from ..core.filtering import band_pass
 from ..core.linalg import Array, unit_rows
 from ..core.solver import Options, solve
+from ..core.threads import map_blocks
 from ..core.whitened import Whitened
 from ..core.whitening import Whitening, find_whitening
 from .findings import Verdict
@@ -60,6 +62,11 @@ class Context:
         """Filter a time course."""
         return band_pass(course, self.lengths, self.sfreq, low, high)
 
+    def judge_all(self, judge: "Judge", courses: Array, maps: Array) -> list[Verdict]:
+        """Judge components side by side."""
+        pairs = list(zip(courses, maps, strict=True))
+        return map_blocks(lambda pair: judge(*pair, self), pairs, courses.shape[1])
+
     def like_the_data(self, course: Array) -> Array:
         """High-pass a reference as the data were; MNE's filters pass over EOG and ECG channels."""
         course = np.nan_to_num(course - np.nanmedian(course[::16]), posinf=0, neginf=0)
@@ -80,6 +87,9 @@ class Context:
             courses = {name: self.channel(name) for name in names}
             self._leads[ch_type] = {name: c for name, c in courses.items() if c.std() > 1e-14}
         return self._leads[ch_type]
+
+
+Judge = Callable[[Array, Array, Context], Verdict]
 
 
 @dataclass(frozen=True)
@@ -125,12 +135,16 @@ class Scene:
 
     def view(self, row: Array) -> tuple[Array, Array, Context]:
         """Return what a detector takes: the time course, the map and the context."""
-        return self.data.outputs(row).astype(float), self.maps @ row, self.context
+        return self.data.outputs(row).astype(float), row @ self.maps.T, self.context
+
+    def scores(self, judge: Judge, rows: Array) -> Array:
+        """Return a detector's score for each row."""
+        verdicts = self.context.judge_all(judge, *self.view(rows)[:2])
+        return np.array([verdict.score for verdict in verdicts])
 
     def regress(self, reference: Array) -> Array:
         """Return the coefficients of the least-squares fit of a time course."""
-        moments = self.data.z @ (reference / reference.std()).astype(self.data.z.dtype)
-        return self.data.undo_covariance(moments.astype(float) / len(reference))
+        return self.data.regress(reference / reference.std())
 
     def ascend(self, row: Array) -> Array:
         """Return the independent source that is nearest to a row."""

@@ -1,6 +1,6 @@
 """Blinks and saccades: how to know them, and how to extract them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..core.events import (
     windows,
 )
 from ..core.linalg import Array
-from .context import Context, Found, Scene
+from .context import Context, Found, Judge, Scene
 from .findings import Verdict, all_of, any_of, criterion
 from .rhythm import RhythmGauge
 
@@ -28,8 +28,6 @@ _AVERAGED_BLINKS = 5
 _LEAST_SACCADES = 4
 _LEFT = 0.1  # the share of the average blink that may stay
 _ALPHA_BUDGET = 0.03
-
-Judge = Callable[[Array, Array, Context], Verdict]
 
 
 def find_blinks(course: Array, context: Context) -> tuple[Array, Array]:
@@ -83,8 +81,9 @@ def _other_side(scores: Array, count: int, sfreq: float) -> float:
 def find_saccades(course: Array, context: Context) -> tuple[Array, Array]:
     """Return the samples at which the gaze jumps, and the velocity in robust deviations."""
     smooth = context.band(course, None, 15)
-    around = windows(np.arange(len(course)), context.lengths, 1, 1)
-    velocity = robust_scores(smooth[around[:, 2]] - smooth[around[:, 0]])
+    steps = np.diff(smooth, prepend=smooth[0], append=smooth[-1])
+    steps[context.lengths.cumsum()] = 0  # none crosses a join
+    velocity = robust_scores(steps[1:] + steps[:-1])
     return large_peaks(abs(velocity), 4.5, 0.15 * context.sfreq, share=0.2), velocity
 
 
@@ -197,7 +196,7 @@ def _likely(scene: Scene, judge: Judge) -> Array:
     """Return the blind sources that are not yet taken and come near passing, the largest first."""
     rows = scene.blind[np.linalg.norm(scene.blind @ scene.taken.T, axis=1) < 0.7]
     rows = rows[np.argsort(-np.linalg.norm(rows @ scene.maps.T, axis=1))]
-    return rows[np.array([judge(*scene.view(row)).score > 0.25 for row in rows], bool)]
+    return rows[scene.scores(judge, rows) > 0.25]
 
 
 def _refined(

@@ -72,16 +72,11 @@ def extract_heart(scene: Scene, lead: str | None = None) -> list[Found]:
         source = max(leads, key=lambda name: find_beats(leads[name], context)[1].score)
         reference = leads[source]
     else:
-        views = [
-            scene.view(row)
-            for row in scene.free(np.vstack([scene.blind, scene.brisk]))
-            if row.any()
-        ]
-        pulse, reference = max(
-            ((judge_heart(*view), view[0]) for view in views),
-            key=lambda pair: pair[0].score,
-            default=(Verdict(0, ""), np.empty(0)),
-        )
+        rows = scene.free(np.vstack([scene.blind, scene.brisk]))
+        if not len(rows := rows[rows.any(axis=1)]):
+            return []
+        reference, pattern, _ = scene.view(rows[scene.scores(judge_heart, rows).argmax()])
+        pulse = judge_heart(reference, pattern, context)
         source = "the pulse"
         if not pulse.holds:
             return []

@@ -61,9 +61,7 @@ def run_detectors(
         courses = context.band(sources, 1.0 if inst.info["highpass"] < 0.5 else None)
         maps = ica.patterns_.T / context.scales
         for label in ("blink", "saccade") if detector == "eog" else [detector]:
-            verdicts[label] = [
-                JUDGES[label](*pair, context) for pair in zip(courses, maps, strict=True)
-            ]
+            verdicts[label] = context.judge_all(JUDGES[label], courses, maps)
     # A component that was extracted for a target keeps the evidence on which it was taken.
     asked = {
         row.component: row

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .objectives import Evaluation, Objective
 _MEMORY = 7
 _MAX_TURN = 0.8
 _MAX_HALVINGS = 6
+_WEAK = 0.1  # of the highest score
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,15 @@ class Stopping:
     """When to stop.
 
     A row has converged when its next step turns it by less than ``tol`` radians, or would gain
-    less than ``negligible``. No curvature counts as less than ``floor``.
+    less than ``negligible``. No curvature counts as less than ``floor``. ``precision`` is the
+    relative rounding error of the contrast.
     """
 
     max_iter: int
     tol: float
     negligible: float = 0.0
     floor: float = 0.0
+    precision: float = 0.0
     callback: Callable[[Array], None] = lambda rows: None
 
 
@@ -120,14 +123,18 @@ class Orthonormal:
 
     def move(self, rows: Array, direction: Array) -> Array:
         """Step along a direction, and return to orthonormal rows by the polar factor."""
-        within, outward = np.hsplit(direction, [len(rows)])
+        within, outward = direction[:, : len(rows)], direction[:, len(rows) :]
         moved = rows + within @ rows + self._outward(rows, outward)
         # Its singular values are at least 1, so the small Gram matrix loses no precision.
         values, vectors = np.linalg.eigh(moved @ adjoint(moved))
         return (vectors / np.sqrt(values)) @ adjoint(vectors) @ moved
 
+    def taken(self, rows: Array) -> Array:
+        """Return the rows together with those that they avoid."""
+        return rows if self.avoid is None else np.vstack([self.avoid, rows])
+
     def _outward(self, rows: Array, vectors: Array) -> Array:
-        taken = rows if self.avoid is None else np.vstack([self.avoid, rows])
+        taken = self.taken(rows)
         return vectors - vectors @ adjoint(taken) @ taken
 
 
@@ -181,15 +188,17 @@ def quasi_newton(
             trial_rows = geometry.move(rows, step)
             trial = objective.evaluate(trial_rows)
             value = geometry.value(trial_rows, trial)
-            if value > history[-1]:
+            promise = np.vdot(step, gradient).real
+            if value > history[-1] or promise < stopping.precision * abs(value):
                 break
             step /= 2
-        else:
-            if not memory:  # not even the gradient leads up: the top, to working precision
-                converged[:] = True
-                break
-            memory.clear()
-            continue
+        if not value > history[-1]:
+            if memory:
+                memory.clear()
+                continue
+            # Not even the gradient leads up: this is the top, to working precision.
+            stalled = Solution(rows, evaluation.scores, converged, np.array(history))
+            return _finish_weak(objective, stalled, stopping, geometry)
         rows, evaluation, previous = trial_rows, trial, gradient
         gradient = geometry.gradient(rows, evaluation)
         if (bend := np.vdot(step, previous - gradient).real) > 0:
@@ -197,6 +206,33 @@ def quasi_newton(
         history.append(value)
         stopping.callback(rows)
     return Solution(rows, evaluation.scores, converged, np.array(history))
+
+
+def _finish_weak(
+    objective: Objective, stalled: Solution, stopping: Stopping, geometry: Orthonormal
+) -> Solution:
+    """Hold the strong rows still, since their rounding errors hide what the weak ones can gain."""
+    rows, scores, converged = (
+        stalled.rows.copy(),
+        stalled.scores.copy(),
+        np.ones_like(stalled.converged),
+    )
+    is_weak = scores < _WEAK * scores.max()
+    if isinstance(geometry, Oblique) or stalled.converged[is_weak].all():
+        return replace(stalled, converged=converged)
+    held = Orthonormal(geometry.taken(rows[~is_weak]))
+
+    def callback(weak: Array) -> None:
+        rows[is_weak] = weak
+        stopping.callback(rows.copy())
+
+    left = replace(
+        stopping, max_iter=stopping.max_iter + 1 - len(stalled.history), callback=callback
+    )
+    rest = quasi_newton(objective, rows[is_weak], left, held)
+    rows[is_weak], scores[is_weak], converged[is_weak] = rest.rows, rest.scores, rest.converged
+    gains = rest.history[1:] - rest.history[0]
+    return Solution(rows, scores, converged, np.r_[stalled.history, stalled.history[-1] + gains])
 
 
 def _recall(

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.signal import detrend, find_peaks
+from scipy.signal import find_peaks
 
 from .linalg import Array, unit_rows
 from .segments import spans_of
@@ -23,9 +23,9 @@ def background(course: Array, size: int) -> float:
     Events that fill half of the time inflate even a robust standard deviation, but not this.
     """
     size = max(min(size, len(course)), 3)
-    pieces = detrend(
-        course[: len(course) // size * size].reshape(-1, size)[:: len(course) // size // 500 + 1]
-    )
+    pieces = course[: len(course) // size * size].reshape(-1, size)
+    pieces, ramp = pieces[:: len(pieces) // 500 + 1], unit_rows(np.linspace(-1, 1, size))
+    pieces = pieces - np.outer(pieces @ ramp, ramp)
     return float(np.quantile(pieces.std(axis=1), 0.2))
 
 
@@ -81,11 +81,11 @@ def sharpen(data: Whitened, row: Array, width: float, avoid: Array, n_steps: int
         variance = uniform_filter1d(output * output, max(round(width), 1))
         floor = max(4 * float(np.quantile(variance[:: max(round(width) // 4, 1)], 0.25)), 1e-6)
         weights = 1 / np.maximum(variance, floor)
-        pull = data.undo_covariance(data.z @ ((weights.mean() - weights) * output) / len(output))
+        pull = data.regress((weights.mean() - weights) * output)
         pull = pull - avoid @ pull @ avoid
         if np.linalg.norm(pull) < 1e-6:
             break
-        row, previous = unit_rows(pull.astype(float)), row
+        row, previous = unit_rows(pull), row
         # What a further turn could still take off is small beside the quiet background.
         if np.sum((row - previous) ** 2) < 1e-4 * floor:
             break

@@ -1,11 +1,18 @@
 """JADE's criterion, Σ |Cum(y, y*, z_k, z_l*)|² over all k and l."""
 
+from functools import partial
+from itertools import combinations_with_replacement
+
 import numpy as np
 
 from .checks import MAX_JADE_RANK
 from .linalg import Array, adjoint, row_products
 from .objectives import Evaluation, Objective
-from .whitened import Whitened, parts
+from .threads import map_blocks
+from .whitened import Whitened
+
+_BLOCK = 1024
+_STRIPS = 4  # the threads share the tiles of the upper triangle
 
 
 class FourthOrderTensor(Objective):
@@ -30,10 +37,18 @@ class FourthOrderTensor(Objective):
         self.pseudo = points @ points.T / points.shape[1] if data.is_complex else self.covariance
         size = len(self.gains) * (1 + data.is_complex)
         self.moments = np.zeros((size, size), self.gains.dtype)
-        for part in parts(points.shape[1], size):
-            block = points[:, part]
-            features = self._pack((block[self.first] * block[self.second].conj()).T)
-            self.moments += features.T @ features / points.shape[1]
+        strips = [slice(size * i // _STRIPS, size * (i + 1) // _STRIPS) for i in range(_STRIPS)]
+        tiles = sorted(combinations_with_replacement(strips, 2), key=lambda t: t[0] == t[1])
+
+        def add(features: Array, tile: tuple[slice, slice]) -> None:
+            self.moments[tile] += features[tile[0]] @ features[tile[1]].T
+
+        for first in range(0, points.shape[1], _BLOCK):
+            block = points[:, first : first + _BLOCK]
+            products = [block[i] * block[i:].conj() for i in range(data.rank)]
+            features = self._pack(np.concatenate(products).T).T
+            map_blocks(partial(add, features), tiles, features.size // _STRIPS)
+        self.moments = (np.triu(self.moments) + np.triu(self.moments, 1).T) / points.shape[1]
 
     def _pack(self, upper: Array) -> Array:
         """Turn upper triangles into real vectors with the matrices' own inner products."""

@@ -38,11 +38,11 @@ class Negentropy(Objective):
             work = np.square(outputs)
             work += 1
             np.sqrt(work, out=work)
-            level = work.sum(axis=1)
+            level = np.einsum("pt->p", work)
             outputs /= work
             # g′ = G⁻³ = (1 - g²) / G, and 1 / G = G - y g is known from the other sums.
             np.divide(outputs, work, out=work)
-            return [level, outputs @ block.T, np.vecdot(outputs, work)]
+            return [level, (block @ outputs.T).T, np.vecdot(outputs, work)]
 
         level, moments, correction = self.data.average(kernel, len(rows))
         alignment = row_products(moments, rows * scale)

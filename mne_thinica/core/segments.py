@@ -99,6 +99,8 @@ class Segments:
     def without(self, gaps: Any) -> "Segments":
         """Leave out the ``(start, stop)`` gaps; one of length zero only splits a stretch."""
         gaps = np.asarray(gaps, int).reshape(-1, 2)
+        if not len(gaps):
+            return self
         edges = np.unique(np.r_[self.spans.ravel(), gaps.ravel()])
         starts = edges[:-1]
         kept = covered(self.spans, starts) & ~covered(gaps, starts)

@@ -109,7 +109,7 @@ class InstantSlice(CumulantSlices):
             powers = outputs * outputs
             if self.order == 4:
                 powers *= outputs
-            return [powers @ block.T]
+            return [(block @ powers.T).T]
 
         (moments,) = self.data.average(kernel, len(rows))
         if self.order == 4:
@@ -139,7 +139,7 @@ class MatrixSlices(Sliced):
     def curvature(self, values: Array) -> Array:
         """Measure each row against the others: like spectra are hard to tell apart."""
         n_others = max(self.matrices.shape[1] - values.shape[1], 1)
-        others = np.c_[values, (self.traces - values.sum(axis=1)) / n_others]
+        others = np.column_stack([values, (self.traces - values.sum(axis=1)) / n_others])
         return 4 * ((self.weights @ values**2)[:, np.newaxis] - values.T * self.weights @ others)
 
     def landmarks(self) -> Array:
@@ -173,7 +173,7 @@ def lagged_covariances(data: Whitened, lags: Lags, n_segments: int) -> Array:
         return products - np.outer(mean, lagged_mean.conj())
 
     windows = [_Window(data, lag, i, n_segments) for lag in lags for i in range(n_segments)]
-    return np.array(map_blocks(covariance, windows))
+    return np.array(map_blocks(covariance, windows, data.z.size))
 
 
 def sampled_correlations(data: Whitened, lags: Sequence[int]) -> Array:
@@ -187,5 +187,4 @@ def sampled_correlations(data: Whitened, lags: Sequence[int]) -> Array:
         changes, count = data.changes(lag)
         return np.eye(data.rank) - changes @ changes.T / (2 * max(count, 1))
 
-    data.points  # noqa: B018  # gathered once, before the threads share it
-    return np.array(map_blocks(correlation, lags))
+    return np.array(map_blocks(correlation, lags, data.points.size))

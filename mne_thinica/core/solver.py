@@ -145,6 +145,7 @@ def _stopping(objective: Objective, data: Whitened, options: Options) -> Stoppin
         tol=0.02 / n_samples**0.5 if options.tol == "auto" else options.tol,
         negligible=_NEGLIGIBLE * noise if is_statistical else 0,
         floor=_FLOOR * noise,
+        precision=8 * float(np.finfo(data.z.dtype).eps),
     )
 
 

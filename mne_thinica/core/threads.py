@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from math import inf
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -19,6 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_THREADS = 8
+_LEAST_VALUES = 2**15
 _local = threading.local()
 
 
@@ -47,9 +49,14 @@ def block_threads() -> Iterator[None]:
             del _local.pool
 
 
-def map_blocks(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Call ``function`` on every item, side by side, and return the results in order."""
-    if len(items) < 2 or getattr(_local, "busy", False):
+def map_blocks(
+    function: Callable[[Item], Result], items: Sequence[Item], n_values: float = inf
+) -> list[Result]:
+    """Call ``function`` on every item, side by side, and return the results in order.
+
+    ``n_values`` is the size of the data behind one item, where it may be too small for a thread.
+    """
+    if len(items) < 2 or n_values < _LEAST_VALUES or getattr(_local, "busy", False):
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting = list(range(len(items)))[::-1]
@@ -92,5 +99,7 @@ def sum_blocks(function: Callable[[Item], Sequence[Array]], items: Sequence[Item
                 total += array
         return totals
 
+    if len(items) == 1:
+        return add(map(function, items))
     shares = [items[first::_MAX_THREADS] for first in range(min(_MAX_THREADS, len(items)))]
     return add(iter(map_blocks(lambda share: add(map(function, share)), shares)))

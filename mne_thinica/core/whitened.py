@@ -14,6 +14,7 @@ from .whitening import Whitening
 _HELD_VALUES = 48_000_000
 _COARSE_SAMPLES = 8192
 _COARSE_SAMPLES_PER_DIMENSION = 40
+_FEW_ROWS = 7
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -127,9 +128,16 @@ class Whitened:
         thinned = self.thinned(max(_COARSE_SAMPLES, _COARSE_SAMPLES_PER_DIMENSION * self.rank))
         return None if thinned is self else thinned
 
-    def undo_covariance(self, moments: Array) -> Array:
-        """Turn the moments E[r z] of a real time course r into its regression coefficients."""
-        return moments if self.is_white else np.linalg.solve(self.covariance, moments)
+    def regress(self, course: Array) -> Array:
+        """Return the coefficients of the least-squares fit of a real time course."""
+        cast = course.astype(self.z.dtype)
+        (sums,) = sum_blocks(lambda part: [self.z[:, part] @ cast[part]], self._long_parts)
+        return (sums if self.is_white else np.linalg.solve(self.covariance, sums)) / len(cast)
+
+    @cached_property
+    def _long_parts(self) -> list[slice]:
+        """The samples in a few long slices, for one light pass."""
+        return parts(self.z.shape[1], 8) if self.z.size > 2**20 else [slice(None)]
 
     def restrict(self, rows: Array) -> "Whitened":
         """Return the data in the subspace of orthonormal ``rows``. This object is spoilt."""
@@ -143,7 +151,8 @@ class Whitened:
 
     def outputs(self, rows: Array) -> Array:
         """Return y = ``rows`` z."""
-        return rows.astype(self.z.dtype) @ self.z
+        cast = rows.astype(self.z.dtype)
+        return np.concatenate(map_blocks(lambda part: cast @ self.z[:, part], self._long_parts), -1)
 
     @cached_property
     def instants(self) -> Array:
@@ -178,12 +187,14 @@ class Whitened:
         ``width`` is the number of rows of the kernel's own arrays, which should stay in cache.
         """
         points = self.points
+        # With few rows it is reading z that costs, so its block must stay in cache too.
+        width = self.rank if 1 < width <= _FEW_ROWS else width
         sums = sum_blocks(lambda part: kernel(points[:, part]), parts(points.shape[1], width))
         return [total / points.shape[1] for total in sums]
 
 
 def parts(n_samples: int, width: int) -> list[slice]:
     """Cut a range into equal slices that suit arrays of ``width`` rows; threads share evenly."""
-    count = -(-n_samples // min(max(2**17 // width, 1024), 16384))
+    count = -(-n_samples // min(max(2**17 // width, 512), 16384))
     count += count % 2 if n_samples * width > 2**16 and n_samples > 1 else 0
     return [slice(n_samples * i // count, n_samples * (i + 1) // count) for i in range(count)]

@@ -8,7 +8,7 @@ from mne.utils import logger, verbose, warn
 
 from ..adapters.private import DerivedRaw, loaded_data
 from ..adapters.recordings import as_index, check_instance, is_raw, sample_range, whole
-from ..adapters.sensors import compensation_grade, describe_reference
+from ..adapters.sensors import describe_reference
 from ..artifacts.removal import artifact_parts
 from ..core.checks import check_choice
 from ..core.linalg import Array
@@ -132,12 +132,7 @@ class Applying(Fitted):
                 'stands out. Clean the Epochs before averaging, or use removal="subtract".'
             )
         picks = self._match_channels(inst)
-        fitted = compensation_grade(self.info, np.arange(len(picks)))
-        if (grade := compensation_grade(inst.info, picks)) != fitted:
-            raise RuntimeError(
-                f"Compensation grade of ICA ({fitted}) and the data ({grade}) do not match. "
-                f"Call apply_gradient_compensation({fitted}) first."
-            )
+        self._check_compensation(inst, picks)
         if self.reference_ and (is_raw(inst) or np.size(loaded_data(inst)) > 1):
             segments = whole(inst, picks)
             head = segments.read(0, min(256, segments.n_samples))

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import mne
 import numpy as np
 
 from ..adapters.private import HookedICA
 from ..adapters.recordings import sample_range, settled, usable
+from ..adapters.sensors import compensation_grade
 from ..core.checks import is_integer
 from ..core.linalg import Array
 from ..core.segments import Segments
@@ -34,6 +36,15 @@ class Fitted(HookedICA):
     def mean_(self) -> Array:
         """The mean of each channel in the data of the fit."""
         return np.linalg.solve(self.pre_whitener_, self.pca_mean_)
+
+    def get_sources(
+        self, inst: Any, add_channels: Any = None, start: Any = None, stop: Any = None
+    ) -> Any:
+        """Return the sources, as :meth:`mne.preprocessing.ICA.get_sources` does."""
+        if not isinstance(inst, mne.io.BaseRaw | mne.BaseEpochs | mne.Evoked):
+            raise ValueError("Data input must be of Raw, Epochs or Evoked type.")
+        self._check_compensation(inst, self._match_channels(inst))
+        return self._sources_like(inst, add_channels, start, stop)
 
     def to_square(self) -> Any:
         """Return a plain ICA whose first components are these, for tools that need a square one.
@@ -72,6 +83,14 @@ class Fitted(HookedICA):
                 "Fit again without them, or keep them in the data and mark them as bad."
             )
         return np.array([indices[name] for name in self.ch_names])
+
+    def _check_compensation(self, inst: Any, picks: Array) -> None:
+        fitted = compensation_grade(self.info, np.arange(len(picks)))
+        if (grade := compensation_grade(inst.info, picks)) != fitted:
+            raise RuntimeError(
+                f"Compensation grade of ICA ({fitted}) and the data ({grade}) do not match. "
+                f"Call apply_gradient_compensation({fitted}) first."
+            )
 
     def _unmix(self, data: Array) -> Array:
         return unmix(Segments.from_array(data), self.filters_, self.mean_)

@@ -259,3 +259,15 @@ def test_bad_input_names_its_cause(change, options, message):
     X = mixture()[0]
     with pytest.raises(ValueError, match=message):
         thin_ica(change(X) if change else X, **options)
+
+
+def test_weak_sources_converge_beside_one_that_scores_a_million_times_more():
+    rng = np.random.default_rng(1)
+    clicks = np.zeros(20_000)
+    clicks[::4000] = [1, -1, 1, -1, 1]
+    sources = np.vstack([clicks / clicks.std(), rng.uniform(-1.7, 1.7, (5, 20_000))])
+    X = rng.standard_normal((6, 6)) @ sources
+    result, exact = (thin_ica(X, contrast=Cumulants(6), tol=tol) for tol in ("auto", 1e-6))
+    assert result.scores[0] > 1e6 * result.scores[1]
+    assert amari_error(result.filters, exact.patterns) < 5e-4
+    assert (np.diff(result.history) >= 0).all()
