@@ -61,7 +61,7 @@ def headline():
         }
         for name in ("FastICA", "Picard", "Infomax"):
             fits[f"`ICA(20)`, {name}"] = partial(peers.fit_mne, name, raw, 20)
-        for name in ("FastICA", "Picard"):
+        for name in ("FastICA", "Picard", "Infomax"):
             tol, function = loosest(name, raw, 20, quality, quality(fit) - 0.01)
             fits |= {f"`ICA(20)`, {name}, tol={tol}": function} if function else {}
         for name, function in fits.items():

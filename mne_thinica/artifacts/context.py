@@ -64,8 +64,11 @@ class Context:
 
     def judge_all(self, judge: "Judge", courses: Array, maps: Array) -> list[Verdict]:
         """Judge components side by side."""
-        pairs = list(zip(courses, maps, strict=True))
-        return map_blocks(lambda pair: judge(*pair, self), pairs, courses.shape[1])
+
+        def one(index: int) -> Verdict:
+            return judge(courses[index].astype(float, copy=False), maps[index], self)
+
+        return map_blocks(one, range(len(courses)), courses.shape[1])
 
     def like_the_data(self, course: Array) -> Array:
         """High-pass a reference as the data were; MNE's filters pass over EOG and ECG channels."""
@@ -139,7 +142,7 @@ class Scene:
 
     def scores(self, judge: Judge, rows: Array) -> Array:
         """Return a detector's score for each row."""
-        verdicts = self.context.judge_all(judge, *self.view(rows)[:2])
+        verdicts = self.context.judge_all(judge, self.data.outputs(rows), rows @ self.maps.T)
         return np.array([verdict.score for verdict in verdicts])
 
     def regress(self, reference: Array) -> Array:
