@@ -87,7 +87,7 @@ def extract_heart(scene: Scene, lead: str | None = None) -> list[Found]:
     most = _MAX_COMPONENTS if leads or context.has_meg else 1
     for row, share in zip(*locked_rows(scene.data, samples, scene.taken), strict=True):
         # The first may be faint. One more is worth its loss of brain signal only if it is clear.
-        least = 0.4 if found else 0.08
+        least = 0.4 if found else max(0.08, 2.5 / len(samples))
         verdict = criterion(
             share, least, least + 0.3, f"{min(share, 1):.0%} of it repeats with {source}"
         )

@@ -4,9 +4,12 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import find_peaks
 
-from .linalg import Array, unit_rows
+from .linalg import Array, eigen_rows, unit_rows
 from .segments import spans_of
+from .threads import map_blocks
 from .whitened import Whitened
+
+_FOLDS = 8
 
 
 def robust_scores(course: Array) -> Array:
@@ -54,20 +57,30 @@ def windows(events: Array, lengths: Array, before: float, after: float) -> Array
 
 
 def locked_rows(data: Whitened, samples: Array, avoid: Array) -> tuple[Array, Array]:
-    """Return the directions of the event-locked average, largest first, and its power in each.
+    """Return the directions of the event-locked average, largest first, and the power that repeats.
 
-    The power is the product of the averages of the even and of the odd events, so that noise adds
-    nothing to it. The directions are orthogonal to the rows ``avoid``.
+    The average of noise has a largest direction too. So each direction is found anew without a
+    part of the events, and measured on that part; the power is the mean less two standard
+    errors. The directions are orthogonal to the rows ``avoid``. There must be at least two events.
     """
-    halves = np.zeros((2, data.rank, samples.shape[1]))
+    n_folds = min(_FOLDS, len(samples))
+    sums = np.zeros((n_folds, data.rank, samples.shape[1]))
     for index, window in enumerate(samples):
         is_whole = window[-1] - window[0] == len(window) - 1
-        halves[index % 2] += data.z[:, slice(window[0], window[-1] + 1) if is_whole else window]
-    halves -= avoid.T @ (avoid @ halves)
-    even, odd = halves[0] / len(samples[::2]), halves[1] / len(samples[1::2])
-    # Which events are even depends on the order of the epochs, so only the power may use that.
-    rows = np.linalg.svd(halves.sum(axis=0), full_matrices=False)[0].T
-    return rows, np.vecdot(rows @ even, rows @ odd) / samples.shape[1]
+        sums[index % n_folds] += data.z[:, slice(window[0], window[-1] + 1) if is_whole else window]
+    sums -= avoid.T @ (avoid @ sums)
+    total, counts = sums.sum(axis=0), np.bincount(np.arange(len(samples)) % n_folds)
+
+    def directions(waves: Array) -> Array:
+        return eigen_rows(waves @ waves.T)[1]
+
+    def power(fold: int) -> Array:
+        rows = directions(others := total - sums[fold])
+        pairs = counts[fold] * (len(samples) - counts[fold]) * samples.shape[1]
+        return np.vecdot(rows @ others, rows @ sums[fold]) / pairs
+
+    powers = np.array(map_blocks(power, range(n_folds), total.size))
+    return directions(total), powers.mean(axis=0) - 2 * powers.std(axis=0, ddof=1) / n_folds**0.5
 
 
 def sharpen(data: Whitened, row: Array, width: float, avoid: Array, n_steps: int) -> Array:

@@ -41,6 +41,15 @@ def test_an_artifact_that_is_not_there_is_not_invented(full):
     assert blind.exclude == []
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lead_alone_does_not_make_a_heart_in_a_short_recording(seed):
+    truth = simulate_raw(duration=15, artifacts=["ecg"], leads=True, rng=seed)
+    raw = truth.without()
+    raw["ECG"] = truth.raw.get_data("ECG")
+    assert ThinICA(targets="ecg").fit(raw.filter(1, None)).labels_ == {"ecg": []}
+    assert ThinICA(targets="ecg").fit(truth.raw.filter(1, None)).labels_ == {"ecg": [0]}
+
+
 def test_detectors_label_blind_components(full):
     raw = full.raw.copy().filter(1, None)
     ica = ThinICA(10).fit(raw)
