@@ -61,9 +61,9 @@ def match_sources(estimated: Any, true: Any) -> tuple[Array, Array]:
 def mutual_information_reduction(filters: Any, X: Any, *, over_pca: bool = False) -> float:
     """Return how much mutual information a full unmixing removes, in nats for each sample.
 
-    This is Σ h(x) - Σ h(y) + log |det W| for real ``X`` of shape (n_channels, n_times), with the
-    entropies estimated from the spacings of the sorted samples. With ``over_pca`` it is the gain
-    over the principal components instead, which is defined for data of lower rank too.
+    This is Σ h(x) - Σ h(y) + log abs(det W) for real ``X`` of shape (n_channels, n_times), with
+    the entropies estimated from the spacings of the sorted samples. With ``over_pca`` it is the
+    gain over the principal components instead, which is defined for data of lower rank too.
     """
     filters, X = np.asarray(filters), np.asarray(X)
     if over_pca:

@@ -172,8 +172,8 @@ def survey(segments: Segments) -> Survey:
     if segments.n_samples <= segments.n_channels:
         raise ValueError(
             f"ICA needs more samples than channels, got {segments.n_samples} usable samples of "
-            f"{segments.n_channels} channels. Use more data, or check that the shape is "
-            "(n_channels, n_times)."
+            f"{segments.n_channels} channels. Use more data or fewer channels. An array must "
+            "have the shape (n_channels, n_times)."
         )
     blocks = segments.blocks()
     peaks, spreads = np.empty((2, len(blocks), segments.n_channels))

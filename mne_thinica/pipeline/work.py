@@ -107,8 +107,6 @@ def _fit(task: Task, runs: list[_Run], notes: list[str]) -> Any:
         {"thin": ThinICA, "subband": SubbandICA}[settings.method](settings.n_components),
         trust_types=any(path.name.endswith("channels.tsv") for path in runs[0].entry.sidecars),
     )
-    for name, kind in ica.retyped_.items():
-        notes.append(f"Channel {name!r} is treated as {kind} because of its name.")
     if len(runs) > 1:
         notes.append(f"The fit is shared by {len(runs)} runs.")
     return ica
@@ -157,6 +155,8 @@ def _write(task: Task, run: _Run, ica: Any, stamps: dict[Path, Any], began: floa
                     removal=settings.removal,
                     notes=tuple(run.notes),
                 )
+        for name, kind in getattr(ica, "retyped_", {}).items():  # the report says so by itself
+            run.notes.append(f"Channel {name!r} is treated as {kind} because of its name.")
         facts["seconds"] = time.perf_counter() - began
     return Outcome.of_record(entry.name, ledger.record(entry.name), "cleaned", ledger)
 
