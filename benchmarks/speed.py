@@ -102,13 +102,13 @@ def real_blinks():
 
 def full_decomposition():
     table = Table(
-        "Real EEG, P = N = 64. Gain is mutual information reduction over PCA; "
+        "Real EEG, P = N. Gain is mutual information reduction over PCA; "
         "matched is the faster peer at the loosest tolerance that gives 99% of the lower gain",
         ["Recording", "Ours, s", "FastICA, s", "Picard, s", "Times faster", "Matched, times faster",
          "Gain, % of the better peer's", "% of extended Infomax's"],
     )  # fmt: skip
-    for name in real.BLINKING[::2] + real.BLINKING[-1:]:
-        raw = real.filtered(real.read(name))
+    for name in real.BLINKING + real.CLINICAL[:1]:
+        raw = real.filtered(real.read(name).drop_channels(["ECG ECG", "EEG A2-A1"], "ignore"))
 
         def gain(ica, raw=raw):
             filters = ica.filters_ if isinstance(ica, ThinICA) else peers.filters_of(ica)

@@ -22,6 +22,7 @@ _MAX_ITER = 500
 _NEGLIGIBLE = 0.003
 _FLOOR = 4.0
 _ENOUGH_SAMPLES = 20_000
+_WORTH_A_REHEARSAL = 4  # how many times smaller the thinned data must be
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,8 @@ def solve(data: Whitened, count: int, options: Options) -> Solution:
     coarse = data.coarse()
     objective, rough = bind(options.contrast, data, coarse)
     stopping = _stopping(objective, data, options)
-    hasty = _stopping(rough, coarse, replace(options, tol="auto"))
-    hasty = replace(hasty, tol=10 * hasty.tol, negligible=50 * hasty.negligible)
+    usual = _stopping(rough, coarse, replace(options, tol="auto"))
+    hasty = replace(usual, tol=10 * usual.tol, negligible=50 * usual.negligible)
     if options.callback:
         stopping = replace(stopping, callback=options.callback)
     hierarchical = options.extraction == "hierarchical"
@@ -124,11 +125,20 @@ def solve(data: Whitened, count: int, options: Options) -> Solution:
         rows = quasi_newton(rough, rows, hasty, Orthonormal()).rows
     if is_free and 1 < count == data.rank:
         rows = rows if is_searched else quasi_newton(rough, rows, hasty, Orthonormal()).rows
-        # The last steps would only shuffle the weakest sources, and here each step is dear.
-        excess = max(data.z.shape[1] / data.step / _ENOUGH_SAMPLES, 1) ** 0.5
-        stopping = replace(stopping, negligible=3 * excess * stopping.negligible)
-        return quasi_newton(objective, rows, stopping, Oblique())
+        if coarse.step > _WORTH_A_REHEARSAL * data.step:
+            rows = _oblique(rough, coarse, rows, usual).rows
+        return _oblique(objective, data, rows, stopping)
     return quasi_newton(objective, rows, stopping, Orthonormal())
+
+
+def _oblique(objective: Objective, data: Whitened, rows: Array, stopping: Stopping) -> Solution:
+    """Let N rows leave the right angles."""
+    # The last steps would only shuffle the weakest sources, and here each step is dear.
+    excess = max(data.z.shape[1] / data.step / _ENOUGH_SAMPLES, 1) ** 0.5
+    stopping = replace(
+        stopping, negligible=3 * excess * stopping.negligible, floor=3 * stopping.floor
+    )
+    return quasi_newton(objective, rows, stopping, Oblique())
 
 
 def score(data: Whitened, rows: Array, options: Options) -> Array:
