@@ -29,12 +29,15 @@ def filters_of(ica):
     return ica.unmixing_matrix_ @ ica.pca_components_[: ica.n_components_] / ica.pre_whitener_.T
 
 
-def fit_dss(raw, n_components):
-    """Return the sources of mne-denoise's FastICA-like extraction, with its Newton step."""
+def fit_dss(data, n_components):
+    """Fit mne-denoise's FastICA-like extraction, with its Newton step.
+
+    It gets the array, because of a Raw it would take only one channel type.
+    """
     from mne_denoise.dss import IterativeDSS, TanhMaskDenoiser, beta_tanh
 
     dss = IterativeDSS(TanhMaskDenoiser(), n_components, beta=beta_tanh, random_state=0)
-    return dss.fit(raw)
+    return dss.fit(data)
 
 
 def infomax_blink(raw):

@@ -32,7 +32,7 @@ def blink_found(fit, raw, blink):
     if isinstance(fit, ICA):
         sources = fit.get_sources(raw).get_data()
     else:
-        sources = fit.transform(raw if hasattr(fit, "denoiser") else raw.get_data())
+        sources = fit.transform(raw.get_data())
     return match_sources(sources, blink)[1][0]
 
 
@@ -57,7 +57,7 @@ def headline():
         fits = {
             "`ThinICA(5)`": lambda raw=raw: ThinICA(5).fit(raw),
             "`SubbandICA(5)`": lambda raw=raw: SubbandICA(5).fit(raw),
-            "`IterativeDSS`, 5": partial(peers.fit_dss, raw, 5),
+            "`IterativeDSS`, 5": partial(peers.fit_dss, data, 5),
         }
         for name in ("FastICA", "Picard", "Infomax"):
             fits[f"`ICA(20)`, {name}"] = partial(peers.fit_mne, name, raw, 20)

@@ -7,12 +7,12 @@ from scipy import linalg, signal
 from scipy.io import wavfile
 
 from mne_thinica import SubbandICA, ThinICA, subband_ica, thin_ica
-from mne_thinica.metrics import amari_error, match_sources
+from mne_thinica.metrics import amari_error
 from mne_thinica.simulation import simulate_raw
 
 from .harness import Table, data_folder, peak_megabytes, timed
 from .mixtures import standardised
-from .peers import filters_of, fit_mne, infomax_blink
+from .peers import filters_of, fit_mne
 from .recordings import BLINKING, CLINICAL, EYES_CLOSED, filtered, read
 
 DRAWS = 20
@@ -167,15 +167,13 @@ def rhythms():
 
 
 def safety():
-    columns = ["Recording", "Bands dropped", "Equals ThinICA(10)", "r with Infomax's blink"]
+    columns = ["Recording", "Bands dropped", "Equals ThinICA(10)"]
     table = Table("SubbandICA(10) on real EEG", columns)
     for name in (*BLINKING, *EYES_CLOSED, *CLINICAL):
         raw = filtered(read(name))
-        ica, blink = SubbandICA(10).fit(raw), ""
-        if name.endswith("R01"):
-            blink = match_sources(ica.get_sources(raw).get_data(), infomax_blink(raw))[1][0]
+        ica = SubbandICA(10).fit(raw)
         is_thin = np.array_equal(ica.filters_, ThinICA(10).fit(raw).filters_)
-        table.add(name, (~ica.bands_["kept"]).sum(), is_thin, blink)
+        table.add(name, (~ica.bands_["kept"]).sum(), is_thin)
     yield table
     table = Table(
         "Independent sources: median (worst) Amari error", ["Method", "Sine's", "Rhythm's"]

@@ -93,7 +93,7 @@ def test_clean_equals_the_function(capsys):
     assert read_ica("out/x-ica.fif").exclude == ica.exclude != []
     assert_same(read(CLEANED), expected)
     assert list(read(CLEANED).annotations.description) == ["go", "stop"]
-    assert "treated as ecg" in Path("out/x_report.html").read_text("utf-8")
+    assert "treated by their names" in Path("out/x_report.html").read_text("utf-8")
 
 
 def test_options_reach_the_cleaning(recording):

@@ -103,10 +103,11 @@ def describe_reference(info: Any, picks: Array, samples: Array) -> str | None:
     """Name the EEG reference, as far as ``info`` and a few samples of the picks show it."""
     eeg = samples[np.array(info.get_channel_types(picks)) == "eeg"]
     eeg = eeg[:, np.isfinite(eeg).all(axis=0)]
-    if len(eeg) < 3 or eeg.shape[1] < 2 or not np.ptp(eeg, axis=1).any():
+    eeg -= eeg[:, :1].copy()
+    if len(eeg) < 3 or not eeg.any():
         return None
     is_projected = any(p["active"] and "Average EEG" in p["desc"] for p in info["projs"])
-    if is_projected or eeg.mean(axis=0).std() < 0.01 * eeg.std(axis=1).mean():
+    if is_projected or abs(eeg.sum(axis=0)).sum() < 0.01 * abs(eeg).sum():
         return "the average reference"
     return "a custom reference" if info["custom_ref_applied"] else "the recording's own reference"
 

@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-from scipy import signal
+from scipy import fft, signal
 
 from .linalg import Array
 from .segments import spans_of
@@ -46,5 +46,11 @@ def frames(lengths: Array, size: int, most: int = 256) -> Array:
 
 def power_spectrum(signals: Array, lengths: Array, sfreq: float) -> tuple[Array, Array]:
     """Return the frequencies and Welch's power density, from frames of two seconds."""
-    freqs, power = signal.periodogram(signals[..., frames(lengths, int(2 * sfreq))], sfreq, "hann")
-    return freqs, power.mean(axis=-2)
+    pieces = signals[..., frames(lengths, int(2 * sfreq))]  # SciPy's own takes twice as long
+    size = pieces.shape[-1]
+    window = signal.windows.hann(size, sym=False)
+    pieces -= pieces.mean(axis=-1, keepdims=True)
+    pieces *= window
+    power = np.square(abs(fft.rfft(pieces))).mean(axis=-2) / (sfreq * window @ window)
+    power[..., 1 : (size + 1) // 2] *= 2
+    return fft.rfftfreq(size, 1 / sfreq), power

@@ -24,9 +24,9 @@ class _Window:
         n_times = data.z.shape[1]
         self.start = max(n_times * index // count, back)
         self.stop = min(n_times * (index + 1) // count, n_times - ahead)
-        edges = data.spans[1:, 0]
-        crossing = (edges[:, np.newaxis] + np.arange(-ahead, back)).ravel() - self.start
         self.size = max(self.stop - self.start, 0)
+        offsets = np.arange(-ahead, back) if self.size else np.arange(0)
+        crossing = (data.spans[1:, :1] + offsets).ravel() - min(self.start, n_times)
         self.crossing = np.unique(crossing[(crossing >= 0) & (crossing < self.size)])
         self.count = self.size - len(self.crossing)
         if self.count < 2:

@@ -271,3 +271,10 @@ def test_weak_sources_converge_beside_one_that_scores_a_million_times_more():
     assert result.scores[0] > 1e6 * result.scores[1]
     assert amari_error(result.filters, exact.patterns) < 5e-4
     assert (np.diff(result.history) >= 0).all()
+
+
+@pytest.mark.parametrize("lag", [600, 10**10, -(10**10)])
+def test_a_lag_beyond_the_epochs_is_refused_at_once(lag):
+    X = np.random.default_rng(0).standard_normal((4, 3, 500))
+    with pytest.raises(ValueError, match="Use shorter lags"):
+        thin_ica(X, 1, contrast=Cumulants(2, [lag]))
