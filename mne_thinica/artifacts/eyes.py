@@ -23,6 +23,7 @@ _MAX_COMPONENTS = 3
 _BAND = (1.0, 10.0)
 _BURST = 0.22  # seconds over which the variance of eye activity changes
 _PEAK = 0.07  # seconds on either side of a blink's peak
+_CYCLE = 1.1  # seconds, the longest cycle of the delta rhythm
 _LEAST_BLINKS = 2
 _AVERAGED_BLINKS = 5
 _LEAST_SACCADES = 4
@@ -47,15 +48,17 @@ def judge_blink(course: Array, pattern: Array, context: Context) -> Verdict:
     height = np.median(scores[peaks])
     width = 1000 * (shape > height / 2).sum() / sfreq
     undershoot = _other_side(scores, len(peaks), sfreq)
+    one_sided = criterion(undershoot, 0.68, 0.4, f"undershoot {undershoot:.0%}")
     fast = context.band(course, 7, 20).var() / course.var()
     criteria = [
         criterion(height - 8 / len(peaks), 5.3, 9, f"{len(peaks)} waves of {height:.0f} SD"),
         criterion(abs(np.log(max(width, 1) / 150)), 1.05, 0.4, f"{width:.0f} ms wide"),
-        criterion(undershoot, 0.68, 0.4, f"undershoot {undershoot:.0%}"),
         criterion(fast, 0.17, 0.07, f"{fast:.0%} of its power at 7 to 20 Hz"),
     ]
     if origin := _origin("blink", course, pattern, context):
-        return all_of(*criteria, any_of(*origin))
+        return all_of(
+            *criteria, any_of(one_sided, _rebounds(scores, peaks, width, context)), any_of(*origin)
+        )
     # With neither map nor lead, this alone must rule out discharges and a few bouts of movement.
     gaps = np.diff(peaks) / sfreq
     bouts, jitter = 1 + (gaps > 1).sum(), gaps.std() / gaps.mean()
@@ -63,10 +66,33 @@ def judge_blink(course: Array, pattern: Array, context: Context) -> Verdict:
     focus = power[: -(-len(power) // 4)].sum() / max(power.sum(), 1e-300)
     return all_of(
         *criteria,
+        one_sided,
         criterion(bouts, 7, 15, f"on {bouts} separate occasions"),
         criterion(jitter, 0.25, 0.5, f"intervals vary by {jitter:.0%}"),
         criterion(focus, 0.6, 0.85, f"{focus:.0%} on a quarter of the sensors"),
     )
+
+
+def _rebounds(scores: Array, peaks: Array, width: float, context: Context) -> Verdict:
+    """Judge whether the troughs are only a filter's answer to the peaks.
+
+    An amplifier's high-pass narrows a blink and gives it a trough as deep as it is high. But
+    unlike a rhythm the wave has no echo a cycle away, and unlike saccades it only goes one way.
+    """
+    sfreq, height = context.sfreq, np.median(scores[peaks])
+    around = windows(peaks, context.lengths, _CYCLE * sfreq, _CYCLE * sfreq)
+    delays = abs(np.linspace(-_CYCLE, _CYCLE, around.shape[1]))
+    echo = np.quantile(scores[around[:, delays > 0.25]], 0.6, axis=0).max() / height
+    rest, near = scores.copy(), around[:, delays < 0.5]
+    rest[near] = np.maximum(rest[near], 0)
+    stray = _other_side(rest, len(peaks), sfreq)
+    verdict = all_of(
+        criterion(echo, 0.45, 0.2, f"an echo of {echo:.0%}"),
+        criterion(stray, 0.6, 0.35, f"other troughs {stray:.0%} as deep"),
+        criterion(height - 8 / len(peaks), 6.5, 10, f"only {height:.0f} SD high"),
+        criterion(width, 270, 170, f"{width:.0f} ms wide"),
+    )
+    return Verdict(verdict.score, "one-sided but for a rebound")
 
 
 def _other_side(scores: Array, count: int, sfreq: float) -> float:
@@ -88,7 +114,7 @@ def find_saccades(course: Array, context: Context) -> tuple[Array, Array]:
 
 
 def judge_saccade(course: Array, pattern: Array, context: Context) -> Verdict:
-    """Look for steps in both directions that come from the eyes."""
+    """Look for abrupt steps in both directions that come from the eyes."""
     jumps, velocity = find_saccades(course, context)
     sfreq = context.sfreq
     if len(jumps) < _LEAST_SACCADES:
@@ -96,6 +122,8 @@ def judge_saccade(course: Array, pattern: Array, context: Context) -> Verdict:
     signs = np.sign(velocity[jumps])
     samples = windows(jumps, context.lengths, 0.15 * sfreq, 0.15 * sfreq)
     shape = np.median(signs[:, np.newaxis] * course[samples], axis=0)
+    pace = np.median(signs[:, np.newaxis] * velocity[samples], axis=0)
+    rise = 1000 * (pace > pace.max() / 2).sum() / sfreq  # the flank of a delta wave is slower
     third = max(len(shape) // 3, 1)
     held = (shape[-third:].mean() - shape[:third].mean()) / max(np.ptp(shape), 1e-300)
     rarer = min((signs > 0).mean(), (signs < 0).mean())
@@ -104,6 +132,7 @@ def judge_saccade(course: Array, pattern: Array, context: Context) -> Verdict:
     speed = np.median(abs(velocity[jumps]))
     return all_of(
         criterion(speed, 6.5, 10, f"{len(jumps)} steps of {speed:.0f} SD"),
+        criterion(rise, 80, 50, f"rising in {rise:.0f} ms"),
         criterion(held, 0.5, 0.8, f"{max(held, 0):.0%} of each step holds"),
         criterion(balance, 0.5, 0.75, f"swings {balance:.0%} as far the other way"),
         criterion(rarer, 0.15, 0.35, f"{rarer:.0%} in the rarer direction"),

@@ -77,6 +77,25 @@ def test_real_blinks_go_and_alpha_stays(name):
 
 
 @pytest.mark.usefixtures("data_folder")
+@pytest.mark.parametrize("name", ["S001R04", "S002R01"])
+@pytest.mark.parametrize("order", [2, 4])
+def test_blinks_go_after_an_amplifiers_high_pass(name, order):
+    design = {"order": order, "ftype": "butter"}
+    raw = real.read(name).filter(1, None, method="iir", iir_params=design, phase="forward")
+    cleaned, ica = clean(raw)
+    assert ica.labels_["blink"]
+    assert abs(real.blink_left(raw, cleaned)) <= 0.2
+
+
+@pytest.mark.parametrize("frequency", [1.5, 2, 3])
+def test_bursts_of_delta_over_the_eyes_are_no_eye_movements(simulation, frequency):
+    base = simulation.without().pick("eeg")
+    cycles = frequency * (base.times % 7)
+    course = 150e-6 * np.sin(2 * np.pi * cycles) * (cycles < 3)
+    assert clean(real.plant(base, real.bump(base, "Fpz", 0.05), course))[1].exclude == []
+
+
+@pytest.mark.usefixtures("data_folder")
 @pytest.mark.parametrize("name", real.CLINICAL)
 def test_real_eeg_without_blinks_is_left_alone(name):
     assert clean(real.read(name).drop_channels("ECG ECG"))[1].exclude == []
