@@ -51,14 +51,13 @@ def judge_blink(course: Array, pattern: Array, context: Context) -> Verdict:
     one_sided = criterion(undershoot, 0.68, 0.4, f"undershoot {undershoot:.0%}")
     fast = context.band(course, 7, 20).var() / course.var()
     criteria = [
-        criterion(height - 8 / len(peaks), 5.3, 9, f"{len(peaks)} waves of {height:.0f} SD"),
+        criterion(_sure_height(height, peaks), 5.3, 9, f"{len(peaks)} waves of {height:.0f} SD"),
         criterion(abs(np.log(max(width, 1) / 150)), 1.05, 0.4, f"{width:.0f} ms wide"),
         criterion(fast, 0.17, 0.07, f"{fast:.0%} of its power at 7 to 20 Hz"),
     ]
     if origin := _origin("blink", course, pattern, context):
-        return all_of(
-            *criteria, any_of(one_sided, _rebounds(scores, peaks, width, context)), any_of(*origin)
-        )
+        rebound = _rebounds(scores, peaks, height, width, context)
+        return all_of(*criteria, any_of(one_sided, rebound), any_of(*origin))
     # With neither map nor lead, this alone must rule out discharges and a few bouts of movement.
     gaps = np.diff(peaks) / sfreq
     bouts, jitter = 1 + (gaps > 1).sum(), gaps.std() / gaps.mean()
@@ -73,13 +72,20 @@ def judge_blink(course: Array, pattern: Array, context: Context) -> Verdict:
     )
 
 
-def _rebounds(scores: Array, peaks: Array, width: float, context: Context) -> Verdict:
+def _sure_height(height: float, peaks: Array) -> float:
+    """Discount the height of a few peaks, which can be high by chance."""
+    return height - 8 / len(peaks)
+
+
+def _rebounds(
+    scores: Array, peaks: Array, height: float, width: float, context: Context
+) -> Verdict:
     """Judge whether the troughs are only a filter's answer to the peaks.
 
     An amplifier's high-pass narrows a blink and gives it a trough as deep as it is high. But
     unlike a rhythm the wave has no echo a cycle away, and unlike saccades it only goes one way.
     """
-    sfreq, height = context.sfreq, np.median(scores[peaks])
+    sfreq = context.sfreq
     around = windows(peaks, context.lengths, _CYCLE * sfreq, _CYCLE * sfreq)
     delays = abs(np.linspace(-_CYCLE, _CYCLE, around.shape[1]))
     echo = np.quantile(scores[around[:, delays > 0.25]], 0.6, axis=0).max() / height
@@ -89,7 +95,7 @@ def _rebounds(scores: Array, peaks: Array, width: float, context: Context) -> Ve
     verdict = all_of(
         criterion(echo, 0.45, 0.2, f"an echo of {echo:.0%}"),
         criterion(stray, 0.6, 0.35, f"other troughs {stray:.0%} as deep"),
-        criterion(height - 8 / len(peaks), 6.5, 10, f"only {height:.0f} SD high"),
+        criterion(_sure_height(height, peaks), 6.5, 10, f"only {height:.0f} SD high"),
         criterion(width, 270, 170, f"{width:.0f} ms wide"),
     )
     return Verdict(verdict.score, "one-sided but for a rebound")
