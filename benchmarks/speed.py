@@ -10,7 +10,7 @@ from mne.preprocessing import ICA
 
 from mne_thinica import SubbandICA, ThinICA, clean, read_ica, thin_ica
 from mne_thinica.metrics import match_sources, mutual_information_reduction
-from mne_thinica.pipeline.report import write_report
+from mne_thinica.pipeline.report.page import write_report
 from mne_thinica.simulation import simulate_raw
 
 from . import peers

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from . import __version__
-from .pipeline.settings import EXTENSIONS, METHODS, REMOVALS, Settings
-from .pipeline.startup import spare_the_collector
+from .pipeline.study.settings import EXTENSIONS, METHODS, REMOVALS, Settings
+from .pipeline.study.startup import spare_the_collector
 
 _PACKAGES = (
     "PyWavelets threadpoolctl scikit-learn mne-icalabel mne-bids joblib distributed edfio pybv "
@@ -161,7 +161,7 @@ def _study(options: argparse.Namespace, **fit: Any) -> list[Any]:
 
     from mne.utils import use_log_level
 
-    from .pipeline.study import PAGE, run_study
+    from .pipeline.study.running import PAGE, run_study
 
     with use_log_level("debug" if options.verbose else "info"):
         outcomes = run_study(
@@ -185,7 +185,7 @@ def _study(options: argparse.Namespace, **fit: Any) -> list[Any]:
 
 
 def _demo(options: argparse.Namespace) -> int:
-    from .pipeline.demo import artifact_left, write_demo
+    from .pipeline.study.demo import artifact_left, write_demo
 
     out = options.out.expanduser()
     path = write_demo(out, options.overwrite)

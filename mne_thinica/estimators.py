@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .core.decomposition import Decomposition
-from .core.linalg import Array
-from .core.sdica import subband_ica
-from .core.tica import thin_ica
+from .core.data.linalg import Array
+from .core.sdica.arrays import subband_ica
+from .core.tica.arrays import thin_ica
+from .core.tica.decomposition import Decomposition
 
 
 class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

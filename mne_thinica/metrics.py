@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from .core.linalg import Array, adjoint, eigen_rows, unit_rows
+from .core.data.linalg import Array, adjoint, eigen_rows, unit_rows
 
 
 def amari_error(filters: Any, mixing: Any = None) -> float:

@@ -8,8 +8,8 @@ import mne
 import numpy as np
 from scipy import fft
 
-from .core.checks import check_choice, check_integer
-from .core.linalg import Array, unit_rows
+from .core.data.checks import check_choice, check_integer
+from .core.data.linalg import Array, unit_rows
 
 ARTIFACTS = ("blink", "saccade", "ecg", "muscle", "line")
 

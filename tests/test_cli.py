@@ -12,8 +12,8 @@ import pytest
 
 from mne_thinica import SubbandICA, clean, read_ica
 from mne_thinica.cli import main
-from mne_thinica.pipeline import settings, work
-from mne_thinica.pipeline.channels import match_channels
+from mne_thinica.pipeline.study import settings, work
+from mne_thinica.pipeline.study.channels import match_channels
 from mne_thinica.simulation import simulate_raw
 
 CLEANED = "out/x_clean_raw.fif"

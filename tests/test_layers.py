@@ -12,7 +12,17 @@ import mne_thinica
 
 ROOT = Path(mne_thinica.__file__).parent
 FILES = [path for path in sorted(ROOT.rglob("*.py")) if path != ROOT / "__init__.py"]
-LAYERS = ["core", "metrics", "simulation", "estimators", "adapters", "artifacts", "viz", "ica"]
+LAYERS = [
+    "core",
+    "metrics",
+    "simulation",
+    "estimators",
+    "adapters",
+    "quality",
+    "artifacts",
+    "viz",
+    "ica",
+]
 LAYERS += ["pipeline", "cli", "__main__"]
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import mne
 import numpy as np
 
-from ..core.filtering import band_pass
-from ..core.linalg import Array
-from ..core.segments import Segments, spans_of
-from ..core.threads import block_threads, map_blocks
-from ..core.whitened import samples_to_hold
+from ..core.data.linalg import Array
+from ..core.data.segments import Segments, spans_of
+from ..core.data.threads import block_threads, map_blocks
+from ..core.data.whitened import samples_to_hold
+from ..core.signal.filters import band_pass
 from .private import pick_info, set_locked
 from .progress import Progress
 from .recordings import Recording, settled, whole

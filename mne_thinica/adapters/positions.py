@@ -6,7 +6,7 @@ from typing import Any
 import mne
 import numpy as np
 
-from ..core.linalg import Array
+from ..core.data.linalg import Array
 from .names import electrode
 
 HOW_TO_SET = (

@@ -8,7 +8,7 @@ from mne._fiff.pick import _DATA_CH_TYPES_SPLIT, _picks_to_idx
 from mne._fiff.proj import make_projector
 from mne.preprocessing import ICA
 
-from ..core.linalg import Array
+from ..core.data.linalg import Array
 
 SENSOR_TYPES: tuple[str, ...] = _DATA_CH_TYPES_SPLIT
 

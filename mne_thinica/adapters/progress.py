@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from mne.utils import logger
 
-from ..core.linalg import Array
-from ..core.segments import Segments
+from ..core.data.linalg import Array
+from ..core.data.segments import Segments
 
 _INTERVAL = 2.0
 

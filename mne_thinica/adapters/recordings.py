@@ -4,21 +4,24 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import mne
 import numpy as np
 from mne.utils import logger
 
-from ..core.checks import is_integer
-from ..core.glitches import find_glitches, find_padding
-from ..core.linalg import Array
-from ..core.segments import NonFiniteError, Segments, Survey, survey
+from ..core.data.checks import is_integer
+from ..core.data.glitches import find_glitches, find_padding
+from ..core.data.linalg import Array
+from ..core.data.segments import NonFiniteError, Segments, Survey, survey
 from .private import loaded_data, pick_info
 
 # Annotations that mark a join: MNE's own, EEGLAB's and BrainVision's.
 _JOINS = ("EDGE", "BAD BOUNDARY", "BOUNDARY", "NEW SEGMENT")
 _disk = threading.RLock()  # a lazily cleaned Raw reads its source while it is being read
+
+
+Instance: TypeAlias = mne.io.BaseRaw | mne.BaseEpochs
 
 
 def is_raw(inst: Any) -> bool:

@@ -6,10 +6,10 @@ import mne
 import numpy as np
 from mne.utils import logger, warn
 
-from ..core.checks import check_choice, check_integer, is_integer
-from ..core.linalg import Array, adjoint, eigen_rows
-from ..core.segments import Survey
-from ..core.whitening import Whitening, find_whitening
+from ..core.data.checks import check_choice, check_integer, is_integer
+from ..core.data.linalg import Array, adjoint, eigen_rows
+from ..core.data.segments import Survey
+from ..core.data.whitening import Whitening, find_whitening
 from .private import SENSOR_TYPES, active_projector
 
 # Files hold as few as 16 bits, so lost rank can hide under this share of the largest eigenvalue.

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from ..adapters.recordings import Recording
-from ..core.filtering import band_pass
-from ..core.linalg import Array, unit_rows
-from ..core.solver import Options, solve
-from ..core.threads import map_blocks
-from ..core.whitened import Whitened
-from ..core.whitening import Whitening, find_whitening
+from ..core.data.linalg import Array, unit_rows
+from ..core.data.threads import map_blocks
+from ..core.data.whitened import Whitened
+from ..core.data.whitening import Whitening, find_whitening
+from ..core.signal.filters import band_pass
+from ..core.tica.solver import Options, solve
 from .findings import Verdict
 from .geometry import Geometry
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.events import (
+from ..core.data.linalg import Array
+from ..core.signal.events import (
     background,
     large_peaks,
     locked_rows,
@@ -14,7 +15,6 @@ from ..core.events import (
     upright,
     windows,
 )
-from ..core.linalg import Array
 from .context import Context, Found, Judge, Scene
 from .findings import Verdict, all_of, any_of, criterion
 from .rhythm import RhythmGauge

@@ -6,7 +6,7 @@ import mne
 import numpy as np
 
 from ..adapters.positions import own_positions, template_positions
-from ..core.linalg import Array, unit_rows
+from ..core.data.linalg import Array, unit_rows
 from .findings import Verdict, criterion
 
 _CENTRE = np.array([0.0, 0.012, 0.04])

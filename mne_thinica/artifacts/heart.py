@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.signal import find_peaks
 
-from ..core.events import locked_rows, robust_scores, upright, windows
-from ..core.linalg import Array
+from ..core.data.linalg import Array
+from ..core.signal.events import locked_rows, robust_scores, upright, windows
 from .context import Context, Found, Scene
 from .findings import Verdict, all_of, any_of, criterion
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..core.filtering import frames, power_spectrum
-from ..core.linalg import Array, eigen_rows
+from ..core.data.linalg import Array, eigen_rows
+from ..core.signal.filters import frames, power_spectrum
 from .context import Context, Found, Scene
 from .findings import Verdict, all_of, any_of, criterion
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from ..core.events import sharpen
-from ..core.filtering import power_spectrum
-from ..core.linalg import Array
+from ..core.data.linalg import Array
+from ..core.signal.events import sharpen
+from ..core.signal.filters import power_spectrum
 from .context import Context, Found, Scene
 from .findings import Verdict, all_of, any_of, criterion
 

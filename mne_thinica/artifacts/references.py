@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from ..adapters.recordings import is_raw
-from ..core.linalg import Array, unit_rows
-from ..core.segments import Segments
+from ..core.data.linalg import Array, unit_rows
+from ..core.data.segments import Segments
 from .context import Found, Scene
 from .findings import criterion
 from .heart import extract_heart

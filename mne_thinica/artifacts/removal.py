@@ -8,9 +8,9 @@ from scipy import sparse
 from scipy.sparse.linalg import lsmr
 
 from ..adapters.recordings import annotated_gaps, is_raw, whole
-from ..core.linalg import Array
-from ..core.segments import runs_of
-from ..core.shrinkage import outstanding
+from ..core.data.linalg import Array
+from ..core.data.segments import runs_of
+from ..core.signal.shrinkage import outstanding
 
 _WINDOW = (-0.5, 1.5)  # seconds around a Raw's events within which averages are kept
 

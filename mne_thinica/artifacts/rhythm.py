@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.filtering import frames
-from ..core.linalg import Array
+from ..core.data.linalg import Array
+from ..core.signal.filters import frames
 from .context import Scene
 
 _ALPHA = (8.0, 13.0)

@@ -10,9 +10,9 @@ from ..adapters.private import DerivedRaw, loaded_data
 from ..adapters.recordings import as_index, check_instance, is_raw, sample_range, whole
 from ..adapters.sensors import describe_reference
 from ..artifacts.removal import artifact_parts
-from ..core.checks import check_choice
-from ..core.linalg import Array
-from ..core.threads import block_threads, map_blocks
+from ..core.data.checks import check_choice
+from ..core.data.linalg import Array
+from ..core.data.threads import block_threads, map_blocks
 from . import embedding
 from .fitted import Fitted, unmix
 

@@ -17,13 +17,13 @@ from ..adapters.private import resolve_picks
 from ..adapters.recordings import Recording, check_instance, is_raw
 from ..adapters.sensors import check_rank, check_types, describe_reference
 from ..artifacts.targets import name_targets
-from ..core.ascent import Solution
-from ..core.checks import MAX_CHANNELS, check_components, check_integer
-from ..core.decomposition import ConvergenceWarning, convergence_message
-from ..core.linalg import Array
-from ..core.solver import Options
-from ..core.threads import block_threads
-from ..core.whitened import Whitened
+from ..core.data.checks import MAX_CHANNELS, check_components, check_integer
+from ..core.data.linalg import Array
+from ..core.data.threads import block_threads
+from ..core.data.whitened import Whitened
+from ..core.tica.decomposition import ConvergenceWarning, convergence_message
+from ..core.tica.optimizers import Solution
+from ..core.tica.solver import Options
 from . import embedding, storage
 from .applying import Applying
 from .fitting import Fit, decompose

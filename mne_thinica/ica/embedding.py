@@ -11,7 +11,7 @@ import mne
 import numpy as np
 
 from ..adapters.private import name_components
-from ..core.linalg import Array, complement, eigen_rows, qr_rows
+from ..core.data.linalg import Array, complement, eigen_rows, qr_rows
 
 
 def embed(

@@ -8,10 +8,10 @@ import numpy as np
 from ..adapters.private import HookedICA
 from ..adapters.recordings import sample_range, settled, usable
 from ..adapters.sensors import compensation_grade
-from ..core.checks import is_integer
-from ..core.linalg import Array
-from ..core.segments import Segments
-from ..core.threads import map_blocks
+from ..core.data.checks import is_integer
+from ..core.data.linalg import Array
+from ..core.data.segments import Segments
+from ..core.data.threads import map_blocks
 from . import embedding
 
 

@@ -12,12 +12,12 @@ from ..adapters.sensors import whiten_sensors
 from ..artifacts.context import Context, Scene
 from ..artifacts.findings import Finding, Findings
 from ..artifacts.targets import Found, extract_targets, name_targets
-from ..core.ascent import Solution
-from ..core.decomposition import to_sensors
-from ..core.linalg import Array, complement, unit_rows
-from ..core.segments import Survey
-from ..core.solver import Options, count_components, score
-from ..core.whitened import Whitened, samples_to_hold
+from ..core.data.linalg import Array, complement, unit_rows
+from ..core.data.segments import Survey
+from ..core.data.whitened import Whitened, samples_to_hold
+from ..core.tica.decomposition import to_sensors
+from ..core.tica.optimizers import Solution
+from ..core.tica.solver import Options, count_components, score
 
 
 @dataclass(frozen=True)

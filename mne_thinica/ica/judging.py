@@ -9,10 +9,10 @@ from mne.utils import logger, verbose, warn
 
 from ..adapters.recordings import Recording, check_instance, is_raw, settled, usable
 from ..artifacts.context import Context
+from ..artifacts.detection import run_detectors
 from ..artifacts.findings import Findings
-from ..artifacts.hook import run_detectors
-from ..core.checks import check_choice
-from ..core.linalg import Array
+from ..core.data.checks import check_choice
+from ..core.data.linalg import Array
 from . import embedding
 from .fitted import Fitted, unmix
 

@@ -8,8 +8,8 @@ import numpy as np
 from ..adapters.highpass import HIGHPASS, fitting_copy
 from ..adapters.progress import Progress
 from ..adapters.recordings import Recording
-from ..core.linalg import Array
-from ..core.threads import block_threads
+from ..core.data.linalg import Array
+from ..core.data.threads import block_threads
 from ..metrics import match_sources
 from .fitting import decompose
 

@@ -16,7 +16,7 @@ from mne.utils import logger
 
 from ..adapters.files import check_free, staged
 from ..artifacts.findings import Finding, Findings
-from ..core.contrasts import Cumulants, Sum
+from ..core.tica.contrasts.terms import Cumulants, Sum
 from .embedding import plain_error
 
 FORMAT_VERSION = 1

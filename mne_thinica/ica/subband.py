@@ -5,13 +5,13 @@ from typing import Any
 
 from mne.utils import logger
 
-from ..core.ascent import Solution
-from ..core.bands import BandOptions, Selection, leaves
-from ..core.linalg import Array
-from ..core.sdica import solve_in_bands
-from ..core.segments import runs_of
-from ..core.solver import Options
-from ..core.whitened import Whitened
+from ..core.data.linalg import Array
+from ..core.data.segments import runs_of
+from ..core.data.whitened import Whitened
+from ..core.sdica.arrays import solve_in_bands
+from ..core.sdica.bands import BandOptions, Selection, leaves
+from ..core.tica.optimizers import Solution
+from ..core.tica.solver import Options
 from ..viz.bands import plot_bands
 from .base import BaseICA
 from .fitting import Fit

@@ -1,8 +1,8 @@
 """Thin ICA on Raw and Epochs."""
 
-from ..core.ascent import Solution
-from ..core.solver import Options, solve
-from ..core.whitened import Whitened
+from ..core.data.whitened import Whitened
+from ..core.tica.optimizers import Solution
+from ..core.tica.solver import Options, solve
 from .base import BaseICA
 
 

@@ -10,9 +10,9 @@ from ..adapters.names import types_by_name
 from ..adapters.private import resolve_picks
 from ..adapters.recordings import Recording, check_instance, is_raw
 from ..artifacts.context import Context
-from ..artifacts.hook import spared_labels
+from ..artifacts.detection import spared_labels
 from ..artifacts.targets import NAMES, name_targets
-from ..core.checks import check_choice
+from ..core.data.checks import check_choice
 from ..ica.base import BaseICA
 from ..ica.thin import ThinICA
 

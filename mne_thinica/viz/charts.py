@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..core.linalg import Array
+from ..core.data.linalg import Array
 
 Ticks = list[tuple[float, str]]
 

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy.interpolate import RBFInterpolator
 
-from ..core.linalg import Array
+from ..core.data.linalg import Array
 from .charts import path
 
 _PIXELS = 32

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from mne_thinica import Cumulants
-from mne_thinica.core.contrasts import bind
-from mne_thinica.core.cumulants import cofactor
-from mne_thinica.core.linalg import polar_rows, row_products, unit_rows
-from mne_thinica.core.segments import Segments
-from mne_thinica.core.slices import CumulantSlices
-from mne_thinica.core.solver import Options
-from mne_thinica.core.tica import prepare
+from mne_thinica.core.data.linalg import polar_rows, row_products, unit_rows
+from mne_thinica.core.data.segments import Segments
+from mne_thinica.core.tica.arrays import prepare
+from mne_thinica.core.tica.contrasts.cumulants import cofactor
+from mne_thinica.core.tica.contrasts.slices import CumulantSlices
+from mne_thinica.core.tica.contrasts.terms import bind
+from mne_thinica.core.tica.solver import Options
 
 
 def partitions(items):

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from mne_thinica.core.dependence import ESTIMATORS, cumulant_dependence, entropy_dependence
+from mne_thinica.core.sdica.dependence import ESTIMATORS, cumulant_dependence, entropy_dependence
 
 EACH_ESTIMATOR = pytest.mark.parametrize("estimate", ESTIMATORS.values(), ids=ESTIMATORS)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import welch
 
-from mne_thinica.core.filtering import power_spectrum
+from mne_thinica.core.signal.filters import power_spectrum
 
 
 @pytest.mark.parametrize("sfreq", [100, 62.5])

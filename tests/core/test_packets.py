@@ -3,10 +3,10 @@ import pytest
 import pywt
 from numpy.testing import assert_allclose, assert_array_equal
 
-from mne_thinica.core.cells import Cells
-from mne_thinica.core.packets import Node, Packets, check_wavelet
-from mne_thinica.core.pieces import excerpt, filter_in_place
-from mne_thinica.core.whitened import Whitened
+from mne_thinica.core.data.whitened import Whitened
+from mne_thinica.core.sdica.chunks import excerpt, filter_in_place
+from mne_thinica.core.signal.cosines import Cells
+from mne_thinica.core.signal.packets import Node, Packets, check_wavelet
 
 BOTH_TREES = pytest.mark.parametrize("decimated", [False, True])
 

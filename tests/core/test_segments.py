@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from mne_thinica.core.glitches import find_glitches, find_padding
-from mne_thinica.core.segments import Segments, survey
-from mne_thinica.core.threads import map_blocks
+from mne_thinica.core.data.glitches import find_glitches, find_padding
+from mne_thinica.core.data.segments import Segments, survey
+from mne_thinica.core.data.threads import map_blocks
 from tests.helpers import bumps
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from mne_thinica.core import shrinkage
+from mne_thinica.core.signal import shrinkage
 from tests.helpers import bumps
 
 

@@ -6,7 +6,7 @@ import mne
 import numpy as np
 import pytest
 
-from mne_thinica.core import whitened
+from mne_thinica.core.data import whitened
 from tests.helpers import as_epochs, as_raw, likeness, mixed_raw, relative, sources_of
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mne_thinica import clean_study
-from mne_thinica.pipeline.workers import choose_runner
+from mne_thinica.pipeline.study.executors import choose_runner
 from mne_thinica.simulation import simulate_raw
 
 

@@ -17,7 +17,7 @@ from PIL import Image
 from mne_thinica import ConvergenceWarning, SubbandICA, ThinICA, clean, read_ica
 from mne_thinica.adapters.positions import HOW_TO_SET
 from mne_thinica.adapters.private import DerivedRaw
-from mne_thinica.pipeline.report import variance_removed, write_report
+from mne_thinica.pipeline.report.page import variance_removed, write_report
 from mne_thinica.simulation import simulate_raw
 
 HOSTILE = "<img src=x onerror=\"document.title='$a$'\">"

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from mne_thinica import clean, clean_study, read_ica
-from mne_thinica.pipeline import work
+from mne_thinica.pipeline.study import work
 from mne_thinica.simulation import simulate_raw
 
 

@@ -1,0 +1,1 @@
+"""Reading arrays in blocks, whitening them, and the checks and algebra that all layers share."""

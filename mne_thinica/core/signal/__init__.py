@@ -1,0 +1,1 @@
+"""Filters, events and transforms of time series."""

@@ -1,0 +1,56 @@
+"""Filters and spectra that never cross from one stretch to the next."""
+
+from functools import cache
+
+import numpy as np
+from scipy import fft, signal
+
+from ..data.linalg import Array
+from ..data.segments import spans_of
+
+
+@cache
+def _design(low: float | None, high: float | None, sfreq: float) -> Array:
+    edges = [edge for edge in (low, high) if edge]
+    kind = "bandpass" if len(edges) == 2 else "highpass" if low else "lowpass"
+    return signal.butter(2, edges if low and high else edges[0], kind, fs=sfreq, output="sos")
+
+
+def band_pass(
+    signals: Array, lengths: Array, sfreq: float, low: float | None, high: float | None = None
+) -> Array:
+    """Filter stretches that lie end to end on the last axis, with zero phase."""
+    high = high if high and high < 0.45 * sfreq else None
+    low = low and min(low, 0.4 * sfreq)
+    if not (low or high):
+        return signals
+    sections = _design(low, high, sfreq)
+    reach = int(sfreq / (low or high or 1))
+
+    def run(stretches: Array) -> Array:
+        padding = min(reach, stretches.shape[-1] - 1)
+        return signal.sosfiltfilt(sections, stretches, padtype="even", padlen=padding)
+
+    if (lengths == lengths[0]).all():
+        return run(signals.reshape(*signals.shape[:-1], len(lengths), -1)).reshape(signals.shape)
+    return np.concatenate([run(signals[..., a:b]) for a, b in spans_of(lengths)], axis=-1)
+
+
+def frames(lengths: Array, size: int, most: int = 256) -> Array:
+    """Return the samples of half-overlapping frames, of shape (n_frames, size or less)."""
+    size = min(size, int(lengths.max()))
+    hop = max(size // 2, 1)
+    starts = np.concatenate([np.arange(a, b - size + 1, hop) for a, b in spans_of(lengths)])
+    return starts[:: -(-len(starts) // most), np.newaxis] + np.arange(size)
+
+
+def power_spectrum(signals: Array, lengths: Array, sfreq: float) -> tuple[Array, Array]:
+    """Return the frequencies and Welch's power density, from frames of two seconds."""
+    pieces = signals[..., frames(lengths, int(2 * sfreq))]  # SciPy's own takes twice as long
+    size = pieces.shape[-1]
+    window = signal.windows.hann(size, sym=False)
+    pieces -= pieces.mean(axis=-1, keepdims=True)
+    pieces *= window
+    power = np.square(abs(fft.rfft(pieces))).mean(axis=-2) / (sfreq * window @ window)
+    power[..., 1 : (size + 1) // 2] *= 2
+    return fft.rfftfreq(size, 1 / sfreq), power

@@ -1,0 +1,1 @@
+"""Thin ICA: the solver, its optimizers and its starts."""

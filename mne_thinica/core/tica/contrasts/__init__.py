@@ -1,0 +1,1 @@
+"""What makes a source stand out."""

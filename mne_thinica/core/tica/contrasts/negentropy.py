@@ -1,0 +1,56 @@
+"""A higher-order term that single large events cannot capture."""
+
+import numpy as np
+
+from ...data.linalg import Array, row_products
+from ...data.whitened import Whitened
+from .objectives import Evaluation, Objective
+
+# Gaussian noise has E G = _GAUSSIAN. Close to it, the negentropy is _CURVATURE d² / 2.
+_GAUSSIAN = 1.3545308064813155
+_CURVATURE = 175.0
+_SLOPE = 2.5
+
+
+class Negentropy(Objective):
+    """The distance from Gaussian noise in nats, from d = E G(Gaussian) - E G(y), G = √(1 + y²).
+
+    The score is quadratic in d, like a squared cumulant, and turns linear as the true
+    negentropy does. It does not depend on the scale of y, so a subsample cannot fake it by
+    having another variance.
+    """
+
+    def __init__(self, data: Whitened) -> None:
+        self.data = data
+
+    def on(self, coarse: Whitened) -> Objective:
+        """Return this term on thinned data."""
+        return Negentropy(coarse)
+
+    def evaluate(self, rows: Array) -> Evaluation:
+        """Take each block through y, the nonlinearity and g(y) zᵀ while it is in cache."""
+        spread = rows @ self.data.covariance
+        scale = 1 / np.sqrt(np.maximum(row_products(spread, rows), 1e-12))[:, np.newaxis]
+        cast = (rows * scale).astype(self.data.z.dtype)
+
+        def kernel(block: Array) -> list[Array]:
+            outputs = cast @ block
+            work = np.square(outputs)
+            work += 1
+            np.sqrt(work, out=work)
+            level = np.einsum("pt->p", work)
+            outputs /= work
+            # g′ = G⁻³ = (1 - g²) / G, and 1 / G = G - y g is known from the other sums.
+            np.divide(outputs, work, out=work)
+            return [level, (block @ outputs.T).T, np.vecdot(outputs, work)]
+
+        level, moments, correction = self.data.average(kernel, len(rows))
+        alignment = row_products(moments, rows * scale)
+        stiffness = level - 2 * alignment - correction  # E g′ - E y g
+        distance = _GAUSSIAN - level
+        knee = _SLOPE / _CURVATURE
+        reach = np.hypot(distance, knee)
+        gradient = (alignment[:, np.newaxis] * scale * spread - moments) * scale
+        slope = _SLOPE * distance / reach
+        pull = slope[:, np.newaxis] * gradient + abs(slope * stiffness)[:, np.newaxis] * rows
+        return Evaluation.isotropic(rows, _SLOPE * (reach - knee), pull)

@@ -1,0 +1,101 @@
+"""The result of the array functions, in the units of the sensors."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from ..data.linalg import Array, row_products
+from ..data.whitening import Whitening
+from .optimizers import Solution
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """Some components were still moving when the solver stopped."""
+
+
+@dataclass(frozen=True, eq=False)
+class Decomposition:
+    """P sources of a recording.
+
+    Attributes
+    ----------
+    filters : array, shape (P, n_channels)
+        They give sources of unit variance: ``filters @ (X - mean[:, None])``.
+    patterns : array, shape (n_channels, P)
+        What each source adds to the channels; ``filters @ patterns`` is the identity.
+    mean : array, shape (n_channels,)
+        The mean of each channel.
+    scores : array, shape (P,)
+        The contrast of each source.
+    n_iter : int
+        The number of iterations of the last stage.
+    converged : bool
+        Whether every source has converged.
+    history : array, shape (n_iter + 1,)
+        The total contrast at the start of the last stage and after each iteration.
+    rank : int
+        The dimension N that was searched.
+    """
+
+    filters: Array
+    patterns: Array
+    mean: Array
+    scores: Array
+    n_iter: int
+    converged: bool
+    history: Array
+    rank: int
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if isinstance(value := getattr(self, field.name), np.ndarray):
+                value.flags.writeable = False
+
+    def transform(self, X: Any) -> Array:
+        """Return the sources of ``X``, of shape ([n_epochs,] n_channels, n_times)."""
+        X = np.asarray(X)
+        if X.ndim < 2 or X.shape[-2] != len(self.mean):
+            raise ValueError(
+                f"X must have shape ([n_epochs,] {len(self.mean)}, n_times), got {X.shape}."
+            )
+        return self.filters @ (X - self.mean[:, np.newaxis])
+
+
+def to_sensors(solution: Solution, whitening: Whitening) -> tuple[Array, Array]:
+    """Return the filters and patterns of a solution, with unit variances and fixed signs."""
+    rows, directions = solution.rows, solution.directions
+    variances = row_products(rows, rows)
+    if whitening.noise is not None:
+        variances = variances + row_products(rows @ whitening.noise, rows)
+    patterns = whitening.inverse @ directions
+    # Each pattern leans to the positive side, whatever the order and the units of the channels.
+    spread = np.linalg.norm(whitening.inverse, axis=1, keepdims=True)
+    loadings = patterns / np.where(spread > 0, spread, 1)
+    lean = (loadings * abs(loadings) ** 2).sum(axis=0)
+    gains = np.sqrt(variances) / np.where(lean == 0, 1, np.sign(lean))
+    return rows @ whitening.matrix / gains[:, np.newaxis], patterns * gains
+
+
+def decomposition_of(solution: Solution, whitening: Whitening, *, by_score: bool) -> Decomposition:
+    """Express a solution on the sensors, in its own order or with the highest score first."""
+    filters, patterns = to_sensors(solution, whitening)
+    order = np.argsort(-solution.scores, kind="stable") if by_score else slice(None)
+    return Decomposition(
+        filters=filters[order],
+        patterns=patterns[:, order],
+        mean=whitening.mean,
+        scores=solution.scores[order],
+        n_iter=len(solution.history) - 1,
+        converged=bool(solution.converged.all()),
+        history=solution.history,
+        rank=whitening.rank,
+    )
+
+
+def convergence_message(converged: Array, n_iter: int) -> str:
+    """Say which components have not converged, and what to do about it."""
+    return (
+        f"Components {np.flatnonzero(~converged).tolist()} did not converge in {n_iter} "
+        "iterations. Raise max_iter, or ask for fewer components: the weakest are often noise."
+    )

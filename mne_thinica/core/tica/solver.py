@@ -1,0 +1,184 @@
+"""Thin ICA on whitened data: the options, and the order in which the stages run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..data.checks import check_choice, check_integer
+from ..data.linalg import Array, polar_rows, qr_rows
+from ..data.threads import block_threads
+from ..data.whitened import Whitened
+from ..data.whitening import Whitening
+from .contrasts.objectives import Objective
+from .contrasts.terms import Contrast, bind, check_contrast
+from .initialization import search
+from .optimizers import Oblique, Orthonormal, Solution, Stopping, fixed_point, quasi_newton
+
+_MAX_ITER = 500
+# In units of N / T nats, which is what fitting one row to pure noise gains.
+_NEGLIGIBLE = 0.003
+_FLOOR = 4.0
+_ENOUGH_SAMPLES = 20_000
+_WORTH_A_REHEARSAL = 4  # how many times smaller the thinned data must be
+
+
+@dataclass(frozen=True)
+class Options:
+    """The solver's settings; :func:`mne_thinica.thin_ica` describes them."""
+
+    contrast: Contrast = "auto"
+    extraction: str = "simultaneous"
+    optimizer: str = "auto"
+    projection: bool = True
+    n_inner: int = 1
+    init: Any = "auto"
+    max_iter: Any = "auto"
+    tol: Any = "auto"
+    orthogonal: Any = "auto"
+    callback: Callable[[Array], None] | None = None
+
+    def __post_init__(self) -> None:
+        check_contrast(self.contrast)
+        check_choice("extraction", self.extraction, ("simultaneous", "hierarchical"))
+        check_choice("optimizer", self.optimizer, ("auto", "fixed-point"))
+        check_integer("n_inner", self.n_inner)
+        if isinstance(self.init, str):
+            check_choice("init, unless it is an array,", self.init, ("auto", "identity"))
+        if self.max_iter != "auto":
+            check_integer('max_iter, unless it is "auto",', self.max_iter)
+        if self.tol != "auto" and not (isinstance(self.tol, Real) and float(self.tol) >= 0):
+            raise ValueError(f'tol must be "auto" or an angle in radians, got {self.tol!r}.')
+        if self.orthogonal not in ("auto", True):
+            raise ValueError(f'orthogonal must be "auto" or True, got {self.orthogonal!r}.')
+
+    @property
+    def is_fixed_point(self) -> bool:
+        """Whether the paper's iteration runs; inner steps and no projection exist only there."""
+        return self.optimizer == "fixed-point" or self.n_inner > 1 or not self.projection
+
+    @property
+    def needs_double(self) -> bool:
+        """Whether the working copy must be in double precision."""
+        return self.is_fixed_point or (self.tol != "auto" and self.tol < 1e-4)
+
+    def within(self, whitening: Whitening) -> "Options":
+        """Turn the settings that speak of filters on the sensors into rows in whitened space."""
+        options = self
+        if not isinstance(self.init, str):
+            filters, n_channels = np.atleast_2d(self.init), len(whitening.mean)
+            if filters.ndim != 2 or filters.shape[1] != n_channels:
+                raise ValueError(
+                    f"init must hold a filter in each row, of shape (n_components, {n_channels}), "
+                    f"got {filters.shape}."
+                )
+            options = replace(options, init=filters @ whitening.inverse)
+        if callback := self.callback:
+            options = replace(options, callback=lambda rows: callback(rows @ whitening.matrix))
+        return options
+
+
+def count_components(n_components: int | float | None, rank: int) -> int:
+    """Return P."""
+    if n_components is None or isinstance(n_components, float):
+        return rank
+    if n_components > rank:
+        raise ValueError(
+            f"n_components={n_components} is more than the rank of the data, which is {rank}. "
+            "An average reference, projectors, interpolated or flat channels and Maxwell "
+            f"filtering all lower the rank. Ask for at most {rank}."
+        )
+    return int(n_components)
+
+
+@block_threads()
+def solve(data: Whitened, count: int, options: Options) -> Solution:
+    """Extract ``count`` sources from whitened data."""
+    coarse = data.coarse()
+    objective, rough = bind(options.contrast, data, coarse)
+    stopping = _stopping(objective, data, options)
+    usual = _stopping(rough, coarse, replace(options, tol="auto"))
+    hasty = replace(usual, tol=10 * usual.tol, negligible=50 * usual.negligible)
+    if options.callback:
+        stopping = replace(stopping, callback=options.callback)
+    hierarchical = options.extraction == "hierarchical"
+    is_searched = isinstance(options.init, str) and options.init == "auto"
+    if is_searched:
+        rows = search(rough, coarse, count, hasty, favour_large=options.contrast == "auto")
+    else:
+        rows = _given(data, count, options)
+    if options.is_fixed_point:
+        return fixed_point(
+            objective,
+            rows,
+            stopping,
+            hierarchical=hierarchical,
+            projection=options.projection,
+            n_inner=options.n_inner,
+        )
+    if hierarchical:
+        return _one_by_one(objective, rows, stopping)
+    is_free = options.contrast == options.orthogonal == "auto" and not data.is_complex
+    if is_searched and count < data.rank and coarse is not data:
+        rows = quasi_newton(rough, rows, hasty, Orthonormal()).rows
+    if is_free and 1 < count == data.rank:
+        rows = rows if is_searched else quasi_newton(rough, rows, hasty, Orthonormal()).rows
+        if coarse.step > _WORTH_A_REHEARSAL * data.step:
+            rows = _oblique(rough, coarse, rows, usual).rows
+        return _oblique(objective, data, rows, stopping)
+    return quasi_newton(objective, rows, stopping, Orthonormal())
+
+
+def _oblique(objective: Objective, data: Whitened, rows: Array, stopping: Stopping) -> Solution:
+    """Let N rows leave the right angles."""
+    # The last steps would only shuffle the weakest sources, and here each step is dear.
+    excess = max(data.z.shape[1] / data.step / _ENOUGH_SAMPLES, 1) ** 0.5
+    stopping = replace(
+        stopping, negligible=3 * excess * stopping.negligible, floor=3 * stopping.floor
+    )
+    return quasi_newton(objective, rows, stopping, Oblique())
+
+
+def score(data: Whitened, rows: Array, options: Options) -> Array:
+    """Return the contrast of given rows."""
+    return bind(options.contrast, data, data.coarse())[0].evaluate(rows).scores
+
+
+def _stopping(objective: Objective, data: Whitened, options: Options) -> Stopping:
+    n_samples = data.z.shape[1] / data.step
+    noise = objective.unit * data.rank / n_samples
+    is_statistical = options.tol == options.contrast == "auto" and not data.is_complex
+    return Stopping(
+        max_iter=_MAX_ITER if options.max_iter == "auto" else options.max_iter,
+        tol=0.02 / n_samples**0.5 if options.tol == "auto" else options.tol,
+        negligible=_NEGLIGIBLE * noise if is_statistical else 0,
+        floor=_FLOOR * noise,
+        precision=8 * float(np.finfo(data.z.dtype).eps),
+    )
+
+
+def _given(data: Whitened, count: int, options: Options) -> Array:
+    dtype = np.result_type(data.z, float)
+    if isinstance(options.init, str):
+        return np.eye(count, data.rank, dtype=dtype)
+    rows = options.init
+    if len(rows) != count or not np.isfinite(rows).all() or np.linalg.matrix_rank(rows) < count:
+        raise ValueError(f"init must hold {count} finite, linearly independent filters.")
+    return (qr_rows if options.extraction == "hierarchical" else polar_rows)(rows.astype(dtype))
+
+
+def _one_by_one(objective: Objective, rows: Array, stopping: Stopping) -> Solution:
+    """Maximise each row in the complement of the rows before it."""
+    found: list[Solution] = []
+    history: list[float] = []
+    for index in range(len(rows)):
+        rows = qr_rows(rows)
+        solution = quasi_newton(objective, rows[[index]], stopping, Orthonormal(rows[:index]))
+        rows[index] = solution.rows[0]
+        history[-1:] = (history[-1] if history else 0) + solution.history
+        found.append(solution)
+    scores = np.concatenate([solution.scores for solution in found])
+    converged = np.concatenate([solution.converged for solution in found])
+    return Solution(rows, scores, converged, np.array(history))

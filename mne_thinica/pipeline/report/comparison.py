@@ -1,0 +1,119 @@
+"""The same bounded sample of a recording before and after its cleaning."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import mne
+import numpy as np
+
+from ...adapters.highpass import HIGHPASS
+from ...adapters.private import pick_info
+from ...adapters.recordings import Recording, check_instance, settled, usable, whole
+from ...core.data.linalg import Array
+from ...core.data.segments import Segments, runs_of, spans_of
+from ...core.data.threads import map_blocks
+from ...core.signal.filters import band_pass
+
+_HELD_VALUES = 6_000_000  # of each recording, in single precision
+_FILTERED_VALUES = 2**18
+_PIECE_SECONDS = 6.0
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The fitted channels before and after, high-passed, with their stretches end to end.
+
+    Attributes
+    ----------
+    recording : Recording
+        The data before the cleaning; its segments say where the samples came from.
+    before, after : array, shape (n_channels, n_samples)
+        The samples, in the order of the ICA's channels.
+    n_non_finite : int
+        The number of samples left out for a NaN or an infinity that no bad span covers.
+    """
+
+    recording: Recording
+    before: Array
+    after: Array
+    n_non_finite: int
+
+    def rows_by_type(self) -> dict[str, Array]:
+        """Return the rows of each channel type."""
+        types = self.recording.info.get_channel_types()
+        return {kind: np.flatnonzero(np.array(types) == kind) for kind in dict.fromkeys(types)}
+
+    @cached_property
+    def variance_removed(self) -> dict[str, float]:
+        """The share by which each channel type's variance fell."""
+        before, after = (
+            np.einsum("ij,ij->i", data, data, dtype=float) for data in (self.before, self.after)
+        )
+        return {
+            kind: float(1 - after[rows].sum() / before[rows].sum()) if before[rows].any() else 0.0
+            for kind, rows in self.rows_by_type().items()
+        }
+
+
+def compare(before: Any, after: Any, ica: Any) -> Comparison | None:
+    """Read the sample, without bad spans, padding and glitches; None if that leaves too little."""
+    check_instance(before, "before")
+    check_instance(after, "after")
+    before, after = settled(before), settled(after)
+    picks = ica._match_channels(before)
+    cleaned = whole(after, ica._match_channels(after))
+    if cleaned.n_samples != (n_samples := whole(before, picks).n_samples):
+        raise ValueError(
+            f"before and after must be the same recording, got {n_samples} and "
+            f"{cleaned.n_samples} samples."
+        )
+    # Each piece must be long enough to be filtered and to hold a few beats.
+    shortest = int(_PIECE_SECONDS * before.info["sfreq"]) + 1
+    segments = usable(before, picks).limited(_HELD_VALUES // len(picks), shortest)
+    if not segments.n_samples:
+        return None
+    with np.errstate(over="ignore"):
+        held = [
+            source.gather(out=np.empty((len(picks), segments.n_samples), np.float32))
+            for source in (segments, replace(cleaned, spans=segments.spans))
+        ]
+    is_finite = np.all([np.isfinite(data).all(axis=0) for data in held], axis=0)
+    kept = replace(Segments.from_array(held[0]), spans=spans_of(segments.lengths))
+    recording = Recording(before, pick_info(before.info, picks), kept.without(runs_of(~is_finite)))
+    if recording.segments.n_samples < 2:
+        return None
+    kept = _screened(recording)
+    starts = _timeline(segments)[kept.spans[:, 0]]
+    segments = replace(segments, spans=np.c_[starts, starts + kept.lengths])
+    first, second = map_blocks(lambda data: _high_passed(data, kept, before.info["sfreq"]), held)
+    return Comparison(replace(recording, segments=segments), first, second, int((~is_finite).sum()))
+
+
+def _timeline(segments: Segments) -> Array:
+    """Return the place in the recording of each usable sample."""
+    shifts = segments.spans[:, 0] - spans_of(segments.lengths)[:, 0]
+    return np.arange(segments.n_samples) + np.repeat(shifts, segments.lengths)
+
+
+def _screened(recording: Recording) -> Segments:
+    """Leave out padding and glitches, unless the data are too few to tell them by."""
+    try:
+        with mne.use_log_level("warning"):
+            return recording.screened(lambda segments: segments)[0].segments
+    except (RuntimeError, ValueError):
+        return recording.segments
+
+
+def _high_passed(data: Array, kept: Segments, sfreq: float) -> Array:
+    """Filter the kept stretches in place, and move them to the front of the array."""
+    for length in np.unique(kept.lengths):
+        samples = kept.spans[kept.lengths == length, :1] + np.arange(length)
+        size = max(_FILTERED_VALUES // samples.size, 1)
+        for rows in np.split(data, range(size, len(data), size)):
+            alike = rows.take(samples, axis=1)
+            rows[:, samples] = band_pass(alike - alike[..., :1], np.r_[length], sfreq, HIGHPASS)
+    samples = _timeline(kept)
+    for channel in data:
+        channel[: len(samples)] = channel[samples]
+    return data[:, : len(samples)]

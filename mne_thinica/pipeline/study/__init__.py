@@ -1,0 +1,1 @@
+"""Many recordings on disk: inputs, running, outputs and their summary."""
