@@ -53,6 +53,7 @@ def write_report(
     title: str = "",
     removal: str = "subtract",
     notes: Iterable[str] = (),
+    reviewed: bool = False,
     overwrite: bool = False,
 ) -> None:
     """Write the report of a cleaning, as one HTML file that needs no network and no script.
@@ -71,6 +72,8 @@ def write_report(
         How the components were removed.
     notes : iterable of str
         Sentences to show under the heading.
+    reviewed : bool
+        Whether a reviewer decided which components go. The page then says so.
     overwrite : bool
         Whether to replace an existing file.
     """
@@ -88,7 +91,7 @@ def write_report(
         ica=ica,
         rows=rows,
         recording=text.describe_recording(before, ica),
-        summary=text.summary(rows),
+        summary=text.summary(rows) + " A reviewer decided this." * reviewed,
         not_found=text.not_found(ica),
         cautions=text.cautions(ica, rows, evidence, removal),
         details=text.details(before, ica, removal),
