@@ -145,7 +145,7 @@ class Recording:
         most = np.array([(reject or {}).get(kind, np.inf) for kind in types])
         least = np.array([(flat or {}).get(kind, -np.inf) for kind in types])
         dropped = []
-        for start, stop in self.segments.pieces(int(np.ceil(tstep * self.info["sfreq"]))).tolist():
+        for start, stop in self.segments.chunks(int(np.ceil(tstep * self.info["sfreq"]))).tolist():
             ranges = np.ptp(self.segments.read(start, stop), axis=1)
             if ((ranges > most) | (ranges < least)).any():
                 logger.info(f"Artifact detected in [{start}, {stop}]")

@@ -152,12 +152,12 @@ class Scene:
     def ascend(self, row: Array) -> Array:
         """Return the independent source that is nearest to a row."""
         options = Options(init=row[np.newaxis], max_iter=30, orthogonal=True)
-        return self.free(solve(self.data.coarse(), 1, options).rows[0])
+        return self.free(solve(self.data.coarse(), 1, options).unmixing[0])
 
     @cached_property
     def blind(self) -> Array:
         """A few independent sources, as starts for a target that has no reference."""
-        return solve(self.data.coarse(), min(8, self.data.rank), Options(max_iter=30)).rows
+        return solve(self.data.coarse(), min(8, self.data.rank), Options(max_iter=30)).unmixing
 
     @cached_property
     def brisk(self) -> Array:
@@ -172,5 +172,5 @@ class Scene:
             whitening.matrix.astype(changes.dtype) @ changes, np.ones(changes.shape[1], int)
         )
         return unit_rows(
-            solve(data, min(8, data.rank), Options(max_iter=30)).rows @ whitening.matrix
+            solve(data, min(8, data.rank), Options(max_iter=30)).unmixing @ whitening.matrix
         )

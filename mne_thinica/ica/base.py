@@ -21,7 +21,7 @@ from ..core.data.checks import MAX_CHANNELS, check_components, check_integer
 from ..core.data.linalg import Array
 from ..core.data.threads import block_threads
 from ..core.data.whitened import Whitened
-from ..core.tica.decomposition import ConvergenceWarning, convergence_message
+from ..core.tica.decomposition import ConvergenceWarning
 from ..core.tica.optimizers import Solution
 from ..core.tica.solver import Options
 from . import embedding, storage
@@ -182,8 +182,8 @@ class BaseICA(Applying, Judging, Plotting):
         if is_raw(inst) and (reject or flat):
             worker.drop_inds_ = dropped
         self.__dict__ = worker.__dict__
-        if not self.converged_:
-            warn(convergence_message(fit.converged, self.n_iter_), ConvergenceWarning)
+        if fit.warning:
+            warn(fit.warning, ConvergenceWarning)
         logger.info(f"Fitting ICA took {time.perf_counter() - began:.2f} s.")
         return self
 
@@ -196,7 +196,7 @@ class BaseICA(Applying, Judging, Plotting):
             self, fit.filters, fit.patterns, moments.mean, moments.covariance, fit.scales
         )
         self.scores_, self.history_, self.rank_ = fit.scores, fit.history, fit.rank
-        self.converged_, self.n_iter_ = bool(fit.converged.all()), len(fit.history) - 1
+        self.converged_, self.n_iter_ = not fit.warning, len(fit.history) - 1
         self.labels_, self.findings_, self.scales_ = fit.labels, fit.findings, fit.scales
         self.n_samples_ = fit.n_samples
         self.current_fit = "raw" if is_raw(recording.inst) else "epochs"

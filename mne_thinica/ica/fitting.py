@@ -15,7 +15,7 @@ from ..artifacts.targets import Found, extract_targets, name_targets
 from ..core.data.linalg import Array, complement, unit_rows
 from ..core.data.segments import Survey
 from ..core.data.whitened import Whitened, samples_to_hold
-from ..core.tica.decomposition import to_sensors
+from ..core.tica.decomposition import convergence_message, to_sensors
 from ..core.tica.optimizers import Solution
 from ..core.tica.solver import Options, count_components, score
 
@@ -32,7 +32,7 @@ class Fit:
     filters: Array
     patterns: Array
     scores: Array
-    converged: Array
+    warning: str | None  # if the solver has not converged
     history: Array
     labels: dict[str, list[int]]
     findings: Findings
@@ -91,7 +91,7 @@ def decompose(ica: Any, recording: Recording, step: int = 1) -> Fit:
         filters=filters[order],
         patterns=patterns[:, order],
         scores=solution.scores[order],
-        converged=solution.converged[order],
+        warning=None if solution.converged.all() else convergence_message(solution, order),
         history=solution.history,
         labels=labels,
         findings=Findings(sorted(rows, key=lambda row: row.component)),
@@ -116,9 +116,11 @@ def _complete(
     blind = ica._solve(data.restrict(rest), count - len(rows), replace(options, callback=None))
     others = rest.T @ blind.directions
     return Solution(
-        np.vstack([rows, blind.rows @ rest]),
+        np.vstack([rows, blind.unmixing @ rest]),
         np.r_[scores, blind.scores],
         np.r_[np.ones(len(rows), bool), blind.converged],
         scores.sum() + blind.history,
         np.c_[patterns, others - patterns @ (rows @ others)],
+        blind.reached,
+        blind.tol,
     )

@@ -25,7 +25,7 @@ def stability(ica: Any, recording: Recording, n_resamples: int, rng: np.random.G
         recording = Recording.open(copy, ica._match_channels(copy))
     segments = recording.segments
     size = min(int(_BLOCK_SECONDS * recording.info["sfreq"]), segments.n_samples // _LEAST_BLOCKS)
-    blocks = segments.pieces(max(size, 1))
+    blocks = segments.chunks(max(size, 1))
     samples = segments.limited(2**23 // segments.n_channels).gather()
     sources = ica.filters_ @ samples
     progress, total = Progress(), np.zeros(len(sources))

@@ -88,7 +88,7 @@ def test_fast_kernels_agree_with_the_general_routine(term, is_complex):
     data, rows = whitened(is_complex)
     general = CumulantSlices(data, term.lags, np.array(term.weights), term.n_segments)
     np.testing.assert_allclose(
-        term.bind(data).evaluate(rows).pull, general.evaluate(rows).pull, atol=1e-10
+        term.bind(data).evaluate(rows).gradient, general.evaluate(rows).gradient, atol=1e-10
     )
 
 
@@ -110,7 +110,7 @@ def test_gradient_matches_finite_differences(contrast, is_complex):
     change = draw(np.random.default_rng(1), rows.shape, is_complex)
     change -= row_products(change, rows)[:, None] * rows
     up, down = (objective.evaluate(unit_rows(rows + h * change)).scores for h in (1e-6, -1e-6))
-    slope = row_products(objective.evaluate(rows).pull, change)
+    slope = row_products(objective.evaluate(rows).gradient, change)
     np.testing.assert_allclose((up - down) / 2e-6, slope, rtol=1e-5, atol=1e-9)
 
 

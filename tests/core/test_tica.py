@@ -216,8 +216,8 @@ def test_rank_and_shares_of_variance():
 
 
 def test_the_result_is_frozen_and_says_when_it_has_not_converged():
-    with pytest.warns(ConvergenceWarning, match=r"Components \[.*max_iter"):
-        result = thin_ica(mixture()[0], 3, init="identity", max_iter=1)
+    with pytest.warns(ConvergenceWarning, match=r"Components \[.* of 0\.\d+ .* 0\.001 was"):
+        result = thin_ica(mixture()[0], 3, init="identity", max_iter=1, tol=1e-3)
     assert not result.converged
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.n_iter = 0

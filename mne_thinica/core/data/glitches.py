@@ -1,11 +1,11 @@
-"""Samples that are no signal at all: wild values, and constant padding."""
+"""Samples that are no signal at all: glitches, and constant padding."""
 
 import numpy as np
 
 from .linalg import Array
 from .segments import Segments, Survey, runs_of
 
-_WILD = 10  # times the channel's 99.5th percentile of deviation
+_OUTLIER = 10  # times the channel's 99.5th percentile of deviation
 _BRIEF = 0.05  # seconds
 _REFERENCE_BLOCKS = 24
 
@@ -13,11 +13,11 @@ _REFERENCE_BLOCKS = 24
 def find_glitches(segments: Segments, moments: Survey, sfreq: float) -> Array:
     """Return the start and stop of each glitch.
 
-    A glitch is wild, and also brief and rare: a large blink is not brief, and a spiky source is
-    not rare. What is ten times wilder still need be neither.
+    A glitch is an outlier, and also brief and rare: a large blink is not brief, and a spiky
+    source is not rare. What is ten times larger still need be neither.
     """
     spreads = np.where(moments.spreads > 0, moments.spreads, np.inf)
-    suspect = moments.peaks > _WILD * np.sort(spreads, axis=0)[len(spreads) // 8]
+    suspect = moments.peaks > _OUTLIER * np.sort(spreads, axis=0)[len(spreads) // 8]
     channels = np.flatnonzero(suspect.any(axis=0))
     if not len(channels):
         return np.empty((0, 2), int)
@@ -28,7 +28,7 @@ def find_glitches(segments: Segments, moments: Survey, sfreq: float) -> Array:
         return abs(block - np.median(block[:, ::8], axis=1, keepdims=True))
 
     spread_out = range(0, len(blocks), -(-len(blocks) // _REFERENCE_BLOCKS))
-    limits = _WILD * np.quantile(np.hstack([deviations(i) for i in spread_out]), 0.995, axis=1)
+    limits = _OUTLIER * np.quantile(np.hstack([deviations(i) for i in spread_out]), 0.995, axis=1)
     limits[limits == 0] = np.inf
     brief, enormous = [], []
     for index in np.flatnonzero((moments.peaks[:, channels] > limits / 2).any(axis=1)).tolist():
@@ -36,7 +36,7 @@ def find_glitches(segments: Segments, moments: Survey, sfreq: float) -> Array:
         for start, stop in runs_of(excess > 0.5):
             peak = excess[start:stop].max()
             span = blocks[index][0] + start, blocks[index][0] + stop
-            if peak > _WILD:
+            if peak > _OUTLIER:
                 enormous.append(span)
             elif peak > 1 and (excess[start:stop] > peak / 2).sum() <= max(_BRIEF * sfreq, 3):
                 brief.append(span)
@@ -53,7 +53,7 @@ def _count(spans: list[tuple[int, int]], sfreq: float) -> int:
 
 
 def find_padding(segments: Segments) -> Array:
-    """Return the runs at either end of a stretch in which no channel changes."""
+    """Return the runs at either end of a segment in which no channel changes."""
     found = []
     for start, stop in segments.spans.tolist():
         for at_end in (False, True):

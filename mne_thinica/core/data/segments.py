@@ -1,4 +1,4 @@
-"""Data as stretches of contiguous samples, read block by block."""
+"""Data as segments of contiguous samples, read block by block."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,12 +11,12 @@ from .linalg import Array, adjoint
 from .threads import sum_blocks
 
 _BLOCK_VALUES = 2**18
-_N_PIECES = 32
+_N_CHUNKS = 32
 
 
 @dataclass(frozen=True)
 class Segments:
-    """The usable stretches of a recording. No lag or filter may cross from one to the next.
+    """The usable segments of a recording. No lag or filter may cross from one to the next.
 
     Attributes
     ----------
@@ -24,7 +24,7 @@ class Segments:
         ``read(start, stop)`` gives those samples as (channels, times). Epochs lie end to end on
         this time line. The result may be a view of the user's data: never write to it.
     spans : array of int, shape (n_segments, 2)
-        The start and stop of each stretch, ascending.
+        The start and stop of each segment, ascending.
     n_channels : int
         The number of rows that ``read`` gives.
     """
@@ -66,12 +66,12 @@ class Segments:
 
     @property
     def lengths(self) -> Array:
-        """The number of samples in each stretch."""
+        """The number of samples in each segment."""
         return self.spans[:, 1] - self.spans[:, 0]
 
     @property
     def n_samples(self) -> int:
-        """The number of samples in all stretches."""
+        """The number of samples in all segments."""
         return int(self.lengths.sum())
 
     def blocks(self) -> list[tuple[int, int, int]]:
@@ -97,7 +97,7 @@ class Segments:
         return data
 
     def without(self, gaps: Any) -> "Segments":
-        """Leave out the ``(start, stop)`` gaps; one of length zero only splits a stretch."""
+        """Leave out the ``(start, stop)`` gaps; one of length zero only splits a segment."""
         gaps = np.asarray(gaps, int).reshape(-1, 2)
         if not len(gaps):
             return self
@@ -106,8 +106,8 @@ class Segments:
         kept = covered(self.spans, starts) & ~covered(gaps, starts)
         return replace(self, spans=np.c_[starts, edges[1:]][kept])
 
-    def pieces(self, size: int) -> Array:
-        """Return the start and stop of pieces of the stretches, of ``size`` samples at most."""
+    def chunks(self, size: int) -> Array:
+        """Return the start and stop of chunks of the segments, of ``size`` samples at most."""
         return np.array(
             [
                 (first, min(first + size, stop))
@@ -117,18 +117,18 @@ class Segments:
         )
 
     def limited(self, n_samples: int, shortest: int = 1) -> "Segments":
-        """Keep ``n_samples`` at most, in evenly spread pieces cut no shorter than ``shortest``."""
+        """Keep ``n_samples`` at most, in evenly spread chunks cut no shorter than ``shortest``."""
         if self.n_samples <= n_samples:
             return self
-        pieces = self.pieces(min(max(n_samples // _N_PIECES, shortest), n_samples))
-        count = max(len(pieces) * n_samples // self.n_samples, 1)
-        chosen = ((np.arange(count) + 0.5) * len(pieces) / count).astype(int)
-        chosen = chosen[np.diff(pieces[chosen]).cumsum() <= n_samples]
-        return self.without(np.delete(pieces, chosen, axis=0))
+        chunks = self.chunks(min(max(n_samples // _N_CHUNKS, shortest), n_samples))
+        count = max(len(chunks) * n_samples // self.n_samples, 1)
+        chosen = ((np.arange(count) + 0.5) * len(chunks) / count).astype(int)
+        chosen = chosen[np.diff(chunks[chosen]).cumsum() <= n_samples]
+        return self.without(np.delete(chunks, chosen, axis=0))
 
 
 def spans_of(lengths: Array) -> Array:
-    """Return the start and stop of stretches that lie end to end."""
+    """Return the start and stop of segments that lie end to end."""
     stops = np.cumsum(lengths)
     return np.c_[stops - lengths, stops]
 

@@ -25,14 +25,14 @@ def samples_to_hold(rank: int, n_components: int) -> int:
 
 @dataclass(frozen=True)
 class Whitened:
-    """Whitened stretches of contiguous samples, end to end in memory.
+    """Whitened segments of contiguous samples, end to end in memory.
 
     Attributes
     ----------
     z : array, shape (N, T)
         The samples.
     lengths : array of int
-        The length of each stretch.
+        The length of each segment.
     sfreq : float | None
         The sampling rate in Hz, if it is known.
     step : float
@@ -89,7 +89,7 @@ class Whitened:
 
     @property
     def spans(self) -> Array:
-        """The start and stop of each stretch in ``z``."""
+        """The start and stop of each segment in ``z``."""
         return spans_of(self.lengths)
 
     def changes(self, lag: int) -> tuple[Array, int]:
@@ -102,7 +102,7 @@ class Whitened:
 
     @cached_property
     def _ages(self) -> Array:
-        """How many samples of its own stretch lie before each of ``instants``."""
+        """How many samples of its own segment lie before each of ``instants``."""
         starts, stops = self.spans.T
         return self.instants - starts[np.searchsorted(stops, self.instants, "right")]
 
@@ -139,32 +139,32 @@ class Whitened:
         """The samples in a few long slices, for one light pass."""
         return parts(self.z.shape[1], 8) if self.z.size > 2**20 else [slice(None)]
 
-    def restrict(self, rows: Array) -> "Whitened":
-        """Return the data in the subspace of orthonormal ``rows``. This object is spoilt."""
+    def restrict(self, unmixing: Array) -> "Whitened":
+        """Return the data in the subspace of orthonormal ``unmixing``. This object is spoilt."""
 
         def overwrite(part: slice) -> None:
-            self.z[: len(rows), part] = rows.astype(self.z.dtype) @ self.z[:, part]
+            self.z[: len(unmixing), part] = unmixing.astype(self.z.dtype) @ self.z[:, part]
 
         map_blocks(overwrite, parts(self.z.shape[1], self.rank))
-        maps = None if self.maps is None else self.maps @ adjoint(rows)
-        return replace(self, z=self.z[: len(rows)], maps=maps)
+        maps = None if self.maps is None else self.maps @ adjoint(unmixing)
+        return replace(self, z=self.z[: len(unmixing)], maps=maps)
 
-    def outputs(self, rows: Array) -> Array:
-        """Return y = ``rows`` z."""
-        cast = rows.astype(self.z.dtype)
+    def outputs(self, unmixing: Array) -> Array:
+        """Return y = ``unmixing`` z."""
+        cast = unmixing.astype(self.z.dtype)
         return np.concatenate(map_blocks(lambda part: cast @ self.z[:, part], self._long_parts), -1)
 
     @cached_property
     def instants(self) -> Array:
         """One sample in ``step``, unevenly so that no rhythm locks to them.
 
-        They are counted from the start of each stretch, so the order of the stretches does not
+        They are counted from the start of each segment, so the order of the segments does not
         matter.
         """
         if self.step == 1:
             return np.arange(self.z.shape[1])
-        cells = np.arange(int(self.lengths.max() / self.step) + 1)
-        pattern = np.unique(((cells + cells**2 * _GOLDEN % 1) * self.step).astype(int))
+        slots = np.arange(int(self.lengths.max() / self.step) + 1)
+        pattern = np.unique(((slots + slots**2 * _GOLDEN % 1) * self.step).astype(int))
         counts = np.searchsorted(pattern, self.lengths)
         within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         return np.repeat(self.spans[:, 0], counts) + pattern[within]

@@ -161,7 +161,7 @@ def solve_in_bands(
             "sources. Ask for fewer components, or keep more bands."
         )
     solution = _solve(data, count, options.within(whitening), inner)
-    rows = solution.rows
+    rows = solution.unmixing
     is_default = bands.select == "auto" and inner is None and _is_unconstrained(options)
     if is_default and count == data.rank <= SCREENED_RANK and not data.is_complex:
         rows = refine(data, selection.cells, selection.kept.ravel(), rows)
@@ -169,7 +169,7 @@ def solve_in_bands(
     patterns = whitening.inverse @ np.linalg.pinv(rows)
     rows = rows @ whitening.matrix
     patterns *= np.linalg.norm(rows, axis=1)
-    return replace(solution, rows=unit_rows(rows), patterns=patterns), selection
+    return replace(solution, unmixing=unit_rows(rows), patterns=patterns), selection
 
 
 def _is_unconstrained(options: Options) -> bool:

@@ -31,7 +31,7 @@ def trial_filters(pieces: Array, count: int) -> tuple[Array, Array]:
     length, signals = pieces.shape[-1], pieces.reshape(len(pieces), -1)
     lengths = np.full(signals.shape[1] // length, length)
     whitening, data = whiten_in_place(Whitened(signals, lengths))
-    rows = solve(data.coarse(), min(count, data.rank), _TRIAL).rows
+    rows = solve(data.coarse(), min(count, data.rank), _TRIAL).unmixing
     return rows @ whitening.matrix, Negentropy(data).evaluate(rows).scores
 
 

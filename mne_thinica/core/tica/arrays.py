@@ -126,6 +126,6 @@ def conclude(solution: Solution, whitening: Whitening, options: Options) -> Deco
     result = decomposition_of(solution, whitening, by_score=by_score)
     if not result.converged:
         order = np.argsort(-solution.scores, kind="stable") if by_score else slice(None)
-        message = convergence_message(solution.converged[order], result.n_iter)
+        message = convergence_message(solution, order)
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
     return result

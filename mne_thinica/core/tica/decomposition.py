@@ -64,17 +64,17 @@ class Decomposition:
 
 def to_sensors(solution: Solution, whitening: Whitening) -> tuple[Array, Array]:
     """Return the filters and patterns of a solution, with unit variances and fixed signs."""
-    rows, directions = solution.rows, solution.directions
-    variances = row_products(rows, rows)
+    unmixing, directions = solution.unmixing, solution.directions
+    variances = row_products(unmixing, unmixing)
     if whitening.noise is not None:
-        variances = variances + row_products(rows @ whitening.noise, rows)
+        variances = variances + row_products(unmixing @ whitening.noise, unmixing)
     patterns = whitening.inverse @ directions
     # Each pattern leans to the positive side, whatever the order and the units of the channels.
     spread = np.linalg.norm(whitening.inverse, axis=1, keepdims=True)
     loadings = patterns / np.where(spread > 0, spread, 1)
     lean = (loadings * abs(loadings) ** 2).sum(axis=0)
     gains = np.sqrt(variances) / np.where(lean == 0, 1, np.sign(lean))
-    return rows @ whitening.matrix / gains[:, np.newaxis], patterns * gains
+    return unmixing @ whitening.matrix / gains[:, np.newaxis], patterns * gains
 
 
 def decomposition_of(solution: Solution, whitening: Whitening, *, by_score: bool) -> Decomposition:
@@ -93,9 +93,11 @@ def decomposition_of(solution: Solution, whitening: Whitening, *, by_score: bool
     )
 
 
-def convergence_message(converged: Array, n_iter: int) -> str:
-    """Say which components have not converged, and what to do about it."""
+def convergence_message(solution: Solution, order: Array | slice) -> str:
+    """Say which components, numbered in ``order``, have not converged, and what to do about it."""
     return (
-        f"Components {np.flatnonzero(~converged).tolist()} did not converge in {n_iter} "
-        "iterations. Raise max_iter, or ask for fewer components: the weakest are often noise."
+        f"Components {np.flatnonzero(~solution.converged[order]).tolist()} did not converge in "
+        f"{len(solution.history) - 1} iterations: they reached a tolerance of "
+        f"{solution.reached:.2g} radians, and {solution.tol:.2g} was requested. Raise max_iter or "
+        "tol, or ask for fewer components: the weakest are often noise."
     )

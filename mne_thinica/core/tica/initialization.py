@@ -24,10 +24,10 @@ def search(
     sensors is preferred: a blink matters more than a click on one electrode.
     """
 
-    def best_first(rows: Array, scores: Array) -> Array:
+    def best_first(unmixing: Array, scores: Array) -> Array:
         if favour_large and data.maps is not None:
-            scores = scores * np.linalg.norm(data.maps @ adjoint(rows), axis=0) ** 0.5
-        return rows[np.argsort(-scores, kind="stable")]
+            scores = scores * np.linalg.norm(data.maps @ adjoint(unmixing), axis=0) ** 0.5
+        return unmixing[np.argsort(-scores, kind="stable")]
 
     pool = min(count + count // 2 + _SPARE_ROWS, data.rank)
     landmarks = objective.landmarks()
@@ -35,22 +35,22 @@ def search(
     families += [] if landmarks is None else [eigen_rows(landmarks)[1]]
     families.append(_by_tails(data))
     if pool == data.rank:
-        rows = max(families, key=lambda rows: objective.evaluate(rows).scores.sum())
+        unmixing = max(families, key=lambda unmixing: objective.evaluate(unmixing).scores.sum())
     else:
         picked = [family[:pool] for family in families] + [families[-1][-pool // 2 :]]
         candidates = np.vstack([*picked, _towards_events(data, pool)])
         for _ in range(_FREE_STEPS):
             evaluation = objective.evaluate(candidates)
-            candidates = unit_rows(evaluation.pull)
-        rows = _distinct(best_first(candidates, evaluation.scores), pool)
+            candidates = unit_rows(evaluation.gradient)
+        unmixing = _distinct(best_first(candidates, evaluation.scores), pool)
     if count < data.rank:
         stopping = replace(stopping, max_iter=min(stopping.max_iter, _JOINT_STEPS))
-    solution = quasi_newton(objective, rows, stopping, Orthonormal())
+    solution = quasi_newton(objective, unmixing, stopping, Orthonormal())
     for _ in range(_ESCAPES):
         if (turned := _off_saddles(objective, data, solution)) is None:
             break
         solution = quasi_newton(objective, turned, stopping, Orthonormal())
-    return best_first(solution.rows, solution.scores)[:count]
+    return best_first(solution.unmixing, solution.scores)[:count]
 
 
 def _off_saddles(objective: Objective, data: Whitened, solution: Solution) -> Array | None:
@@ -58,21 +58,21 @@ def _off_saddles(objective: Objective, data: Whitened, solution: Solution) -> Ar
 
     Two equal mixtures of two sources have no gradient, but their sizes rise and fall together.
     """
-    rows, scores = solution.rows.copy(), solution.scores
-    sizes = abs(rows.astype(data.z.dtype) @ data.points[:, :: -(-data.points.shape[1] // 8192)])
+    unmixing, scores = solution.unmixing.copy(), solution.scores
+    sizes = abs(unmixing.astype(data.z.dtype) @ data.points[:, :: -(-data.points.shape[1] // 8192)])
     sizes = unit_rows(sizes - sizes.mean(axis=1, keepdims=True))
-    ties = abs(sizes @ sizes.T) * (1 - np.eye(len(rows)))
-    partners, indices = ties.argmax(axis=1), np.arange(len(rows))
+    ties = abs(sizes @ sizes.T) * (1 - np.eye(len(unmixing)))
+    partners, indices = ties.argmax(axis=1), np.arange(len(unmixing))
     first = indices[(partners[partners] == indices) & (indices < partners) & (ties.max(1) > 0.1)]
     second, best = partners[first], 1.02 * (scores[first] + scores[partners[first]])
     for phase in np.exp(0.25j * np.pi * np.arange(4)) if data.is_complex else [1]:
         if len(first):
-            one, other = solution.rows[first], phase * solution.rows[second]
+            one, other = solution.unmixing[first], phase * solution.unmixing[second]
             turned = np.array([one + other, one - other]) / 2**0.5
             totals = objective.evaluate(np.vstack(turned)).scores.reshape(2, -1).sum(axis=0)
             gains, best = totals > best, np.maximum(totals, best)
-            rows[first[gains]], rows[second[gains]] = turned[:, gains]
-    return None if np.array_equal(rows, solution.rows) else rows
+            unmixing[first[gains]], unmixing[second[gains]] = turned[:, gains]
+    return None if np.array_equal(unmixing, solution.unmixing) else unmixing
 
 
 def _by_tails(data: Whitened) -> Array:
@@ -92,11 +92,11 @@ def _towards_events(data: Whitened, count: int) -> Array:
     events = adjoint(data.points[:, np.argsort(-sizes)[: 30 * count]]).astype(
         np.result_type(data.z, float)
     )
-    rows = []
+    unmixing = []
     for _ in range(count):
-        rows.append(unit_rows(events[row_products(events, events).argmax()]))
-        events = events - np.outer(events @ rows[-1].conj(), rows[-1])
-    return np.array(rows)
+        unmixing.append(unit_rows(events[row_products(events, events).argmax()]))
+        events = events - np.outer(events @ unmixing[-1].conj(), unmixing[-1])
+    return np.array(unmixing)
 
 
 def _distinct(candidates: Array, count: int) -> Array:

@@ -29,7 +29,7 @@ class Stopping:
     negligible: float = 0.0
     floor: float = 0.0
     precision: float = 0.0
-    callback: Callable[[Array], None] = lambda rows: None
+    callback: Callable[[Array], None] = lambda unmixing: None
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Solution:
 
     Attributes
     ----------
-    rows : array, shape (P, N)
+    unmixing : array, shape (P, N)
         The paper's U.
     scores : array, shape (P,)
         The contrast of each row.
@@ -48,25 +48,29 @@ class Solution:
         The contrast at the start and after each iteration.
     patterns : array, shape (N, P) | None
         The sources' directions in z, if they are not those of least squares.
+    reached, tol : float
+        The largest turn, in radians, of a row that has not converged, and what was asked for.
     """
 
-    rows: Array
+    unmixing: Array
     scores: Array
     converged: Array
     history: Array
     patterns: Array | None = None
+    reached: float = 0.0
+    tol: float = 0.0
 
     @property
     def directions(self) -> Array:
         """The sources' directions in z, of shape (N, P)."""
         if self.patterns is not None:
             return self.patterns
-        return adjoint(np.linalg.solve(self.rows @ adjoint(self.rows), self.rows))
+        return adjoint(np.linalg.solve(self.unmixing @ adjoint(self.unmixing), self.unmixing))
 
 
 def fixed_point(
     objective: Objective,
-    rows: Array,
+    unmixing: Array,
     stopping: Stopping,
     *,
     hierarchical: bool,
@@ -75,24 +79,25 @@ def fixed_point(
 ) -> Solution:
     """Run steps 4 to 7 of the paper's Table 1."""
     orthonormalise = qr_rows if hierarchical else polar_rows
-    iterates = deque([rows], maxlen=1 if projection else objective.memory)
+    iterates = deque([unmixing], maxlen=1 if projection else objective.memory)
     history: list[float] = []
     for _ in range(stopping.max_iter):
         frozen = objective.freeze(list(iterates))
         if projection or not history:
-            history.append(frozen(rows).scores.sum())
+            history.append(frozen(unmixing).scores.sum())
         for _ in range(n_inner):
-            rows = orthonormalise(frozen(rows).pull)
+            unmixing = orthonormalise(frozen(unmixing).gradient)
         if not projection:
-            history.append(frozen(rows).scores.sum())  # Eq. 8, over the last q iterates
-        turns = np.sqrt(abs(1 - abs(np.vecdot(rows, iterates[0])) ** 2))
-        iterates.appendleft(rows)
-        stopping.callback(rows)
+            history.append(frozen(unmixing).scores.sum())  # Eq. 8, over the last q iterates
+        turns = np.sqrt(abs(1 - abs(np.vecdot(unmixing, iterates[0])) ** 2))
+        iterates.appendleft(unmixing)
+        stopping.callback(unmixing)
         if turns.max() < stopping.tol:
             break
-    scores = objective.evaluate(rows).scores
+    scores = objective.evaluate(unmixing).scores
     history += [scores.sum()] if projection else []
-    return Solution(rows, scores, turns < stopping.tol, np.array(history))
+    converged = turns < stopping.tol
+    return Solution(unmixing, scores, converged, np.array(history), None, turns.max(), stopping.tol)
 
 
 class Orthonormal:
@@ -105,14 +110,16 @@ class Orthonormal:
     def __init__(self, avoid: Array | None = None) -> None:
         self.avoid = avoid
 
-    def value(self, rows: Array, evaluation: Evaluation) -> float:
+    def value(self, unmixing: Array, evaluation: Evaluation) -> float:
         """Return what is maximised."""
         return float(evaluation.scores.sum())
 
-    def gradient(self, rows: Array, evaluation: Evaluation) -> Array:
+    def gradient(self, unmixing: Array, evaluation: Evaluation) -> Array:
         """Return the gradient as a direction."""
-        within = evaluation.pull @ adjoint(rows)
-        return np.hstack([(within - adjoint(within)) / 2, self._outward(rows, evaluation.pull)])
+        within = evaluation.gradient @ adjoint(unmixing)
+        return np.hstack(
+            [(within - adjoint(within)) / 2, self._outward(unmixing, evaluation.gradient)]
+        )
 
     def precondition(self, direction: Array, curvature: Array, floor: float) -> Array:
         """Divide a direction by the curvature along each of its coordinates."""
@@ -121,20 +128,20 @@ class Orthonormal:
         outward = np.maximum(curvature[:, -1:], floor)
         return np.hstack([direction[:, :count] / pairs, direction[:, count:] / outward])
 
-    def move(self, rows: Array, direction: Array) -> Array:
+    def move(self, unmixing: Array, direction: Array) -> Array:
         """Step along a direction, and return to orthonormal rows by the polar factor."""
-        within, outward = direction[:, : len(rows)], direction[:, len(rows) :]
-        moved = rows + within @ rows + self._outward(rows, outward)
+        within, outward = direction[:, : len(unmixing)], direction[:, len(unmixing) :]
+        moved = unmixing + within @ unmixing + self._outward(unmixing, outward)
         # Its singular values are at least 1, so the small Gram matrix loses no precision.
         values, vectors = np.linalg.eigh(moved @ adjoint(moved))
         return (vectors / np.sqrt(values)) @ adjoint(vectors) @ moved
 
-    def taken(self, rows: Array) -> Array:
+    def taken(self, unmixing: Array) -> Array:
         """Return the rows together with those that they avoid."""
-        return rows if self.avoid is None else np.vstack([self.avoid, rows])
+        return unmixing if self.avoid is None else np.vstack([self.avoid, unmixing])
 
-    def _outward(self, rows: Array, vectors: Array) -> Array:
-        taken = self.taken(rows)
+    def _outward(self, unmixing: Array, vectors: Array) -> Array:
+        taken = self.taken(unmixing)
         return vectors - vectors @ adjoint(taken) @ taken
 
 
@@ -145,32 +152,32 @@ class Oblique(Orthonormal):
     outputs, negated and up to a constant. A direction is E, for U ← (I + E) U.
     """
 
-    def value(self, rows: Array, evaluation: Evaluation) -> float:
+    def value(self, unmixing: Array, evaluation: Evaluation) -> float:
         """Return what is maximised."""
-        return float(evaluation.scores.sum() + np.linalg.slogdet(rows)[1])
+        return float(evaluation.scores.sum() + np.linalg.slogdet(unmixing)[1])
 
-    def gradient(self, rows: Array, evaluation: Evaluation) -> Array:
+    def gradient(self, unmixing: Array, evaluation: Evaluation) -> Array:
         """Return the relative gradient."""
-        radial = row_products(evaluation.pull, rows)[:, np.newaxis] + 1
-        return (evaluation.pull - radial * rows) @ rows.T + np.eye(len(rows))
+        radial = row_products(evaluation.gradient, unmixing)[:, np.newaxis] + 1
+        return (evaluation.gradient - radial * unmixing) @ unmixing.T + np.eye(len(unmixing))
 
     def precondition(self, direction: Array, curvature: Array, floor: float) -> Array:
         """Solve the 2 × 2 system that couples E_ij and E_ji."""
         own = 1 + np.maximum(curvature[:, : len(direction)], floor)
         return (own.T * direction - direction.T) / (own * own.T - 1)
 
-    def move(self, rows: Array, direction: Array) -> Array:
+    def move(self, unmixing: Array, direction: Array) -> Array:
         """Step along a direction."""
-        return unit_rows(rows + direction @ rows)
+        return unit_rows(unmixing + direction @ unmixing)
 
 
 def quasi_newton(
-    objective: Objective, rows: Array, stopping: Stopping, geometry: Orthonormal
+    objective: Objective, unmixing: Array, stopping: Stopping, geometry: Orthonormal
 ) -> Solution:
     """Ascend by L-BFGS, whose first guess is the fixed-point step. No step lowers the value."""
-    evaluation = objective.evaluate(rows)
-    history = [geometry.value(rows, evaluation)]
-    gradient = geometry.gradient(rows, evaluation)
+    evaluation = objective.evaluate(unmixing)
+    history = [geometry.value(unmixing, evaluation)]
+    gradient = geometry.gradient(unmixing, evaluation)
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
 
     def precondition(direction: Array) -> Array:
@@ -185,9 +192,9 @@ def quasi_newton(
         step = _recall(gradient, memory, precondition)
         step *= min(1, _MAX_TURN / np.linalg.norm(step, axis=1).max())
         for _ in range(_MAX_HALVINGS if memory else 3 * _MAX_HALVINGS):
-            trial_rows = geometry.move(rows, step)
-            trial = objective.evaluate(trial_rows)
-            value = geometry.value(trial_rows, trial)
+            moved = geometry.move(unmixing, step)
+            trial = objective.evaluate(moved)
+            value = geometry.value(moved, trial)
             promise = np.vdot(step, gradient).real
             if value > history[-1] or promise < stopping.precision * abs(value):
                 break
@@ -197,42 +204,50 @@ def quasi_newton(
                 memory.clear()
                 continue
             # Not even the gradient leads up: this is the top, to working precision.
-            stalled = Solution(rows, evaluation.scores, converged, np.array(history))
+            stalled = Solution(unmixing, evaluation.scores, converged, np.array(history))
             return _finish_weak(objective, stalled, stopping, geometry)
-        rows, evaluation, previous = trial_rows, trial, gradient
-        gradient = geometry.gradient(rows, evaluation)
+        unmixing, evaluation, previous = moved, trial, gradient
+        gradient = geometry.gradient(unmixing, evaluation)
         if (bend := np.vdot(step, previous - gradient).real) > 0:
             memory.append((step, previous - gradient, float(bend)))
         history.append(value)
-        stopping.callback(rows)
-    return Solution(rows, evaluation.scores, converged, np.array(history))
+        stopping.callback(unmixing)
+    reached = turns[~converged].max(initial=0)
+    return Solution(
+        unmixing, evaluation.scores, converged, np.array(history), None, reached, stopping.tol
+    )
 
 
 def _finish_weak(
     objective: Objective, stalled: Solution, stopping: Stopping, geometry: Orthonormal
 ) -> Solution:
     """Hold the strong rows still, since their rounding errors hide what the weak ones can gain."""
-    rows, scores, converged = (
-        stalled.rows.copy(),
+    unmixing, scores, converged = (
+        stalled.unmixing.copy(),
         stalled.scores.copy(),
         np.ones_like(stalled.converged),
     )
     is_weak = scores < _WEAK * scores.max()
     if isinstance(geometry, Oblique) or stalled.converged[is_weak].all():
         return replace(stalled, converged=converged)
-    held = Orthonormal(geometry.taken(rows[~is_weak]))
+    held = Orthonormal(geometry.taken(unmixing[~is_weak]))
 
     def callback(weak: Array) -> None:
-        rows[is_weak] = weak
-        stopping.callback(rows.copy())
+        unmixing[is_weak] = weak
+        stopping.callback(unmixing.copy())
 
     left = replace(
         stopping, max_iter=stopping.max_iter + 1 - len(stalled.history), callback=callback
     )
-    rest = quasi_newton(objective, rows[is_weak], left, held)
-    rows[is_weak], scores[is_weak], converged[is_weak] = rest.rows, rest.scores, rest.converged
+    rest = quasi_newton(objective, unmixing[is_weak], left, held)
+    unmixing[is_weak], scores[is_weak], converged[is_weak] = (
+        rest.unmixing,
+        rest.scores,
+        rest.converged,
+    )
     gains = rest.history[1:] - rest.history[0]
-    return Solution(rows, scores, converged, np.r_[stalled.history, stalled.history[-1] + gains])
+    history = np.r_[stalled.history, stalled.history[-1] + gains]
+    return replace(rest, unmixing=unmixing, scores=scores, converged=converged, history=history)
 
 
 def _recall(

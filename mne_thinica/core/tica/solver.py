@@ -76,7 +76,9 @@ class Options:
                 )
             options = replace(options, init=filters @ whitening.inverse)
         if callback := self.callback:
-            options = replace(options, callback=lambda rows: callback(rows @ whitening.matrix))
+            options = replace(
+                options, callback=lambda unmixing: callback(unmixing @ whitening.matrix)
+            )
         return options
 
 
@@ -106,44 +108,48 @@ def solve(data: Whitened, count: int, options: Options) -> Solution:
     hierarchical = options.extraction == "hierarchical"
     is_searched = isinstance(options.init, str) and options.init == "auto"
     if is_searched:
-        rows = search(rough, coarse, count, hasty, favour_large=options.contrast == "auto")
+        unmixing = search(rough, coarse, count, hasty, favour_large=options.contrast == "auto")
     else:
-        rows = _given(data, count, options)
+        unmixing = _given(data, count, options)
     if options.is_fixed_point:
         return fixed_point(
             objective,
-            rows,
+            unmixing,
             stopping,
             hierarchical=hierarchical,
             projection=options.projection,
             n_inner=options.n_inner,
         )
     if hierarchical:
-        return _one_by_one(objective, rows, stopping)
+        return _one_by_one(objective, unmixing, stopping)
     is_free = options.contrast == options.orthogonal == "auto" and not data.is_complex
     if is_searched and count < data.rank and coarse is not data:
-        rows = quasi_newton(rough, rows, hasty, Orthonormal()).rows
+        unmixing = quasi_newton(rough, unmixing, hasty, Orthonormal()).unmixing
     if is_free and 1 < count == data.rank:
-        rows = rows if is_searched else quasi_newton(rough, rows, hasty, Orthonormal()).rows
+        unmixing = (
+            unmixing
+            if is_searched
+            else quasi_newton(rough, unmixing, hasty, Orthonormal()).unmixing
+        )
         if coarse.step > _WORTH_A_REHEARSAL * data.step:
-            rows = _oblique(rough, coarse, rows, usual).rows
-        return _oblique(objective, data, rows, stopping)
-    return quasi_newton(objective, rows, stopping, Orthonormal())
+            unmixing = _oblique(rough, coarse, unmixing, usual).unmixing
+        return _oblique(objective, data, unmixing, stopping)
+    return quasi_newton(objective, unmixing, stopping, Orthonormal())
 
 
-def _oblique(objective: Objective, data: Whitened, rows: Array, stopping: Stopping) -> Solution:
+def _oblique(objective: Objective, data: Whitened, unmixing: Array, stopping: Stopping) -> Solution:
     """Let N rows leave the right angles."""
     # The last steps would only shuffle the weakest sources, and here each step is dear.
     excess = max(data.z.shape[1] / data.step / _ENOUGH_SAMPLES, 1) ** 0.5
     stopping = replace(
         stopping, negligible=3 * excess * stopping.negligible, floor=3 * stopping.floor
     )
-    return quasi_newton(objective, rows, stopping, Oblique())
+    return quasi_newton(objective, unmixing, stopping, Oblique())
 
 
-def score(data: Whitened, rows: Array, options: Options) -> Array:
+def score(data: Whitened, unmixing: Array, options: Options) -> Array:
     """Return the contrast of given rows."""
-    return bind(options.contrast, data, data.coarse())[0].evaluate(rows).scores
+    return bind(options.contrast, data, data.coarse())[0].evaluate(unmixing).scores
 
 
 def _stopping(objective: Objective, data: Whitened, options: Options) -> Stopping:
@@ -163,22 +169,29 @@ def _given(data: Whitened, count: int, options: Options) -> Array:
     dtype = np.result_type(data.z, float)
     if isinstance(options.init, str):
         return np.eye(count, data.rank, dtype=dtype)
-    rows = options.init
-    if len(rows) != count or not np.isfinite(rows).all() or np.linalg.matrix_rank(rows) < count:
+    unmixing = options.init
+    if (
+        len(unmixing) != count
+        or not np.isfinite(unmixing).all()
+        or np.linalg.matrix_rank(unmixing) < count
+    ):
         raise ValueError(f"init must hold {count} finite, linearly independent filters.")
-    return (qr_rows if options.extraction == "hierarchical" else polar_rows)(rows.astype(dtype))
+    return (qr_rows if options.extraction == "hierarchical" else polar_rows)(unmixing.astype(dtype))
 
 
-def _one_by_one(objective: Objective, rows: Array, stopping: Stopping) -> Solution:
+def _one_by_one(objective: Objective, unmixing: Array, stopping: Stopping) -> Solution:
     """Maximise each row in the complement of the rows before it."""
     found: list[Solution] = []
     history: list[float] = []
-    for index in range(len(rows)):
-        rows = qr_rows(rows)
-        solution = quasi_newton(objective, rows[[index]], stopping, Orthonormal(rows[:index]))
-        rows[index] = solution.rows[0]
+    for index in range(len(unmixing)):
+        unmixing = qr_rows(unmixing)
+        solution = quasi_newton(
+            objective, unmixing[[index]], stopping, Orthonormal(unmixing[:index])
+        )
+        unmixing[index] = solution.unmixing[0]
         history[-1:] = (history[-1] if history else 0) + solution.history
         found.append(solution)
     scores = np.concatenate([solution.scores for solution in found])
     converged = np.concatenate([solution.converged for solution in found])
-    return Solution(rows, scores, converged, np.array(history))
+    reached = max(solution.reached for solution in found)
+    return Solution(unmixing, scores, converged, np.array(history), None, reached, stopping.tol)

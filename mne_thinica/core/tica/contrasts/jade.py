@@ -69,8 +69,8 @@ class FourthOrderTensor(Objective):
         result -= coloured @ self.covariance
         return result - self.pseudo @ matrices.conj() @ adjoint(self.pseudo)
 
-    def evaluate(self, rows: Array) -> Evaluation:
+    def evaluate(self, unmixing: Array) -> Evaluation:
         """Apply the map twice to each row's projector."""
-        slices = self._contract(rows.conj()[:, :, np.newaxis] * rows[:, np.newaxis])
-        pull = 4 * np.einsum("pn,pnm->pm", rows, self._contract(slices))
-        return Evaluation.isotropic(rows, row_products(slices, slices).sum(axis=1), pull)
+        slices = self._contract(unmixing.conj()[:, :, np.newaxis] * unmixing[:, np.newaxis])
+        gradient = 4 * np.einsum("pn,pnm->pm", unmixing, self._contract(slices))
+        return Evaluation.isotropic(unmixing, row_products(slices, slices).sum(axis=1), gradient)

@@ -27,11 +27,11 @@ class Negentropy(Objective):
         """Return this term on thinned data."""
         return Negentropy(coarse)
 
-    def evaluate(self, rows: Array) -> Evaluation:
+    def evaluate(self, unmixing: Array) -> Evaluation:
         """Take each block through y, the nonlinearity and g(y) zᵀ while it is in cache."""
-        spread = rows @ self.data.covariance
-        scale = 1 / np.sqrt(np.maximum(row_products(spread, rows), 1e-12))[:, np.newaxis]
-        cast = (rows * scale).astype(self.data.z.dtype)
+        spread = unmixing @ self.data.covariance
+        scale = 1 / np.sqrt(np.maximum(row_products(spread, unmixing), 1e-12))[:, np.newaxis]
+        cast = (unmixing * scale).astype(self.data.z.dtype)
 
         def kernel(block: Array) -> list[Array]:
             outputs = cast @ block
@@ -44,13 +44,13 @@ class Negentropy(Objective):
             np.divide(outputs, work, out=work)
             return [level, (block @ outputs.T).T, np.vecdot(outputs, work)]
 
-        level, moments, correction = self.data.average(kernel, len(rows))
-        alignment = row_products(moments, rows * scale)
+        level, moments, correction = self.data.average(kernel, len(unmixing))
+        alignment = row_products(moments, unmixing * scale)
         stiffness = level - 2 * alignment - correction  # E g′ - E y g
         distance = _GAUSSIAN - level
         knee = _SLOPE / _CURVATURE
         reach = np.hypot(distance, knee)
-        gradient = (alignment[:, np.newaxis] * scale * spread - moments) * scale
+        descent = (alignment[:, np.newaxis] * scale * spread - moments) * scale
         slope = _SLOPE * distance / reach
-        pull = slope[:, np.newaxis] * gradient + abs(slope * stiffness)[:, np.newaxis] * rows
-        return Evaluation.isotropic(rows, _SLOPE * (reach - knee), pull)
+        gradient = slope[:, np.newaxis] * descent + abs(slope * stiffness)[:, np.newaxis] * unmixing
+        return Evaluation.isotropic(unmixing, _SLOPE * (reach - knee), gradient)

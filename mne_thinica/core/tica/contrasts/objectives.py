@@ -19,7 +19,7 @@ class Evaluation:
     ----------
     scores : array, shape (P,)
         The contrast of each row, the paper's ψ.
-    pull : array, shape (P, N)
+    gradient : array, shape (P, N)
         The gradient of each score, up to a multiple of the row itself. Normalised, it is the
         next row of the fixed-point iteration: the paper's C, transposed.
     curvature : array, shape (P, P + 1) | (P, 1)
@@ -28,13 +28,13 @@ class Evaluation:
     """
 
     scores: Array
-    pull: Array
+    gradient: Array
     curvature: Array
 
     @classmethod
-    def isotropic(cls, rows: Array, scores: Array, pull: Array) -> "Evaluation":
+    def isotropic(cls, unmixing: Array, scores: Array, gradient: Array) -> "Evaluation":
         """Build one for a higher-order term, which curves alike in every direction."""
-        return cls(scores, pull, abs(row_products(pull, rows))[:, np.newaxis])
+        return cls(scores, gradient, abs(row_products(gradient, unmixing))[:, np.newaxis])
 
 
 class Objective(ABC):
@@ -52,13 +52,13 @@ class Objective(ABC):
     memory = 1
 
     @abstractmethod
-    def evaluate(self, rows: Array) -> Evaluation:
+    def evaluate(self, unmixing: Array) -> Evaluation:
         """Pass over the data once."""
 
     def freeze(self, iterates: Sequence[Array]) -> Callable[[Array], Evaluation]:
         """Fix the statistics at the latest iterates, newest first: step 4 of Table 1."""
         evaluation = self.evaluate(iterates[0])
-        return lambda rows: evaluation
+        return lambda unmixing: evaluation
 
     def on(self, coarse: Whitened) -> "Objective":
         """Return this term on thinned data, if that makes it cheaper."""
@@ -82,19 +82,19 @@ class Sliced(Objective):
     def slices(self, iterates: Sequence[Array]) -> Array:
         """Return the paper's C(τ) as (slices, P, N), averaged over the positions of z."""
 
-    def evaluate(self, rows: Array) -> Evaluation:
+    def evaluate(self, unmixing: Array) -> Evaluation:
         """Pass over the data once."""
-        return self.freeze([rows])(rows)
+        return self.freeze([unmixing])(unmixing)
 
     def freeze(self, iterates: Sequence[Array]) -> Callable[[Array], Evaluation]:
         """Form the slices once, for any number of inner steps (5a of Table 1)."""
         slices = self.slices(iterates)
 
-        def combine(rows: Array) -> Evaluation:
-            values = row_products(slices, rows)
+        def combine(unmixing: Array) -> Evaluation:
+            values = row_products(slices, unmixing)
             weighted = self.weights[:, np.newaxis] * values
-            pull = 2 * self.order * np.einsum("kp,kpn->pn", weighted, slices)
-            return Evaluation((weighted * values).sum(axis=0), pull, self.curvature(values))
+            gradient = 2 * self.order * np.einsum("kp,kpn->pn", weighted, slices)
+            return Evaluation((weighted * values).sum(axis=0), gradient, self.curvature(values))
 
         return combine
 
@@ -112,14 +112,14 @@ class Total(Objective):
         self.unit = max(weight * term.unit for weight, term in parts)
         self.memory = max(term.memory for term in self.terms)
 
-    def evaluate(self, rows: Array) -> Evaluation:
+    def evaluate(self, unmixing: Array) -> Evaluation:
         """Evaluate every term."""
-        return self._add([term.evaluate(rows) for term in self.terms])
+        return self._add([term.evaluate(unmixing) for term in self.terms])
 
     def freeze(self, iterates: Sequence[Array]) -> Callable[[Array], Evaluation]:
         """Freeze every term."""
         frozen = [term.freeze(iterates) for term in self.terms]
-        return lambda rows: self._add([term(rows) for term in frozen])
+        return lambda unmixing: self._add([term(unmixing) for term in frozen])
 
     def landmarks(self) -> Array | None:
         """Add up the terms' matrices."""
@@ -131,4 +131,4 @@ class Total(Objective):
         def total(name: str) -> Any:
             return sum(w * getattr(e, name) for w, e in zip(self.weights, evaluations, strict=True))
 
-        return Evaluation(total("scores"), total("pull"), total("curvature"))
+        return Evaluation(total("scores"), total("gradient"), total("curvature"))

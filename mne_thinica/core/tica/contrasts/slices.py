@@ -16,7 +16,7 @@ Lags = Sequence[tuple[int, ...]]
 
 
 class _Window:
-    """The times t in one quasi-stationary stretch for which no t - lag crosses a join."""
+    """The times t in one quasi-stationary segment for which no t - lag crosses a join."""
 
     def __init__(self, data: Whitened, lags: tuple[int, ...], index: int, count: int) -> None:
         self.lags = (0, *lags)
@@ -31,7 +31,7 @@ class _Window:
         self.count = self.size - len(self.crossing)
         if self.count < 2:
             raise ValueError(
-                f"The lags {lags} need stretches of more than {back + ahead + 1} contiguous "
+                f"The lags {lags} need segments of more than {back + ahead + 1} contiguous "
                 f"samples, and the longest here has {min(data.lengths.max(), n_times // count)}. "
                 "Use shorter lags, longer epochs or a smaller n_segments."
             )
@@ -59,7 +59,7 @@ class CumulantSlices(Sliced):
         size = max(2**19 // self.data.z.shape[1], 1)
 
         def form(first: int) -> Array:
-            outputs = [self.data.outputs(rows[first : first + size]) for rows in iterates]
+            outputs = [self.data.outputs(unmixing[first : first + size]) for unmixing in iterates]
             return np.concatenate([self._slice(window, outputs) for window in self.windows])
 
         return np.concatenate(map_blocks(form, range(0, len(iterates[0]), size)), axis=1)
@@ -101,8 +101,8 @@ class InstantSlice(CumulantSlices):
         """Form the one slice."""
         if len(iterates) > 1:
             return super().slices(iterates)
-        rows = iterates[0]
-        cast = rows.astype(self.data.z.dtype)
+        unmixing = iterates[0]
+        cast = unmixing.astype(self.data.z.dtype)
 
         def kernel(block: Array) -> list[Array]:
             outputs = cast @ block
@@ -111,10 +111,10 @@ class InstantSlice(CumulantSlices):
                 powers *= outputs
             return [(block @ powers.T).T]
 
-        (moments,) = self.data.average(kernel, len(rows))
+        (moments,) = self.data.average(kernel, len(unmixing))
         if self.order == 4:
-            spread = rows @ self.data.covariance
-            moments -= 3 * row_products(spread, rows)[:, np.newaxis] * spread
+            spread = unmixing @ self.data.covariance
+            moments -= 3 * row_products(spread, unmixing)[:, np.newaxis] * spread
         return moments[np.newaxis]
 
 
@@ -150,7 +150,7 @@ class MatrixSlices(Sliced):
 
 
 def lagged_covariances(data: Whitened, lags: Lags, n_segments: int) -> Array:
-    """Return Cum(z(t), z*(t - lag)) for each lag and stretch."""
+    """Return Cum(z(t), z*(t - lag)) for each lag and segment."""
     if len(lags) * n_segments * data.rank**2 > MAX_SLICE_VALUES:
         raise ValueError(
             f"{len(lags) * n_segments} slices at rank {data.rank} are above the limit of "

@@ -49,7 +49,7 @@ class Cumulants:
     weights : sequence of float | None
         A weight for each slice; by default 1.
     n_segments : int
-        Take each slice on this many equally long stretches of the data, and average the squares.
+        Take each slice on this many equally long segments of the data, and average the squares.
         This finds sources whose statistics change over time.
     """
 
