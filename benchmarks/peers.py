@@ -2,7 +2,7 @@
 
 import mne
 import numpy as np
-from mne.preprocessing import ICA
+from mne.preprocessing import ICA, EOGRegression, compute_proj_eog
 
 from .recordings import filtered
 
@@ -56,15 +56,24 @@ def clean_knowing(name, raw, course):
     return ica.apply(raw.copy(), exclude=[index])
 
 
+def with_eog(raw, course):
+    """Return a copy of the EEG with ``course`` as its EOG channel."""
+    lead = mne.io.RawArray([course], mne.create_info(["lead"], raw.info["sfreq"], "eog"))
+    return raw.copy().add_channels([lead], force_update_info=True)
+
+
 def regress_eog(raw, eog):
-    """Clean by regression on an EOG channel."""
-    data = raw.get_data()
-    return data - np.outer(data @ eog / (eog @ eog), eog)
+    """Clean with MNE's ``EOGRegression``, and return the data."""
+    # An empty list tells MNE that the EEG has its reference already.
+    both = with_eog(raw, eog).set_eeg_reference([])
+    return EOGRegression().fit(both).apply(both).get_data(raw.ch_names)
 
 
-def project_blink(raw, course):
-    """Clean by SSP: project out the first principal direction of the blink-locked average."""
-    data = raw.get_data()
-    direction = data[:, course > 0.5 * np.quantile(course, 0.995)].mean(axis=1)
-    direction /= np.linalg.norm(direction)
-    return data - np.outer(direction, direction @ data)
+def project_blink(raw, course, n_eeg=1):
+    """Clean with MNE's SSP, on the blinks that it finds in ``course``, and return the data.
+
+    One projector suits a blink better than the default of two, and no blink is rejected.
+    """
+    both = with_eog(raw, course)
+    projectors, _ = compute_proj_eog(both, n_eeg=n_eeg, reject=None, no_proj=True)
+    return both.add_proj(projectors).apply_proj().get_data(raw.ch_names)

@@ -1,4 +1,5 @@
 import os
+import warnings
 from pathlib import Path
 
 import matplotlib
@@ -10,6 +11,30 @@ from mne_thinica.simulation import simulate_raw
 
 matplotlib.use("agg")
 mne.set_log_level("warning")
+
+ROOT = Path(__file__).parents[1]
+OURS = [Path(mne_thinica.__file__).parent, ROOT / "tests", ROOT / "benchmarks"]
+DEPRECATIONS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "data_folder" in getattr(item, "fixturenames", ()):
+            item.add_marker("recordings")
+
+
+@pytest.fixture(autouse=True)
+def _our_deprecations_fail(monkeypatch):
+    """Tell them by their file: MNE's warnings name MNE as the module, whoever made the call."""
+    show = warnings.showwarning
+
+    def show_or_raise(message, category, filename, *details):
+        if issubclass(category, DEPRECATIONS) and any(map(Path(filename).is_relative_to, OURS)):
+            raise message
+        show(message, category, filename, *details)
+
+    monkeypatch.setattr(warnings, "showwarning", show_or_raise)
 
 
 @pytest.fixture(autouse=True)

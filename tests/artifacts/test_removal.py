@@ -2,7 +2,6 @@ import mne
 import numpy as np
 import pytest
 
-from benchmarks.artifacts import two_conditions
 from benchmarks.recordings import error
 from mne_thinica import ThinICA, clean
 from mne_thinica.simulation import simulate_raw
@@ -22,8 +21,9 @@ def test_the_wavelet_removal_keeps_more_of_the_brain(shape):
 
 @pytest.mark.parametrize("source", ["epochs", "annotations", "stim", "events"])
 def test_each_conditions_average_is_that_of_subtraction(source):
-    base = simulate_raw(n_channels=16, duration=60, sfreq=100, artifacts=[]).raw
-    raw, events, _ = two_conditions(base, np.random.default_rng(0))
+    raw = simulate_raw(n_channels=16, duration=120, sfreq=100, artifacts=["blink"]).raw
+    events = mne.make_fixed_length_events(raw, start=1, stop=118, duration=1.4)
+    events[1::2, 2] = 2
     raw.set_annotations(None)
     ica = clean(raw)[1]
     assert ica.exclude
