@@ -1,7 +1,8 @@
 """What a channel's name says about its type and its electrode."""
 
 import re
-from typing import Any
+
+import mne
 
 # Whole words only, with any digits after them: E1 and A1 are electrodes.
 WORDS = {
@@ -15,7 +16,7 @@ WORDS = {
 _TYPE_OF_WORD = {word: ch_type for ch_type, words in WORDS.items() for word in words.split()}
 
 
-def types_by_name(info: Any) -> dict[str, str]:
+def types_by_name(info: mne.Info) -> dict[str, str]:
     """Return the true type of each channel that is loaded as EEG and named as something else."""
     found = {}
     for name, ch_type in zip(info.ch_names, info.get_channel_types(), strict=True):
@@ -25,7 +26,13 @@ def types_by_name(info: Any) -> dict[str, str]:
     return found
 
 
+def electrodes(name: str) -> tuple[str, str]:
+    """Reduce ``Fp1.`` to ``("fp1", "")``, and ``EEG FP1-F7`` to ``("fp1", "f7")``."""
+    words = re.findall("[a-z0-9]+", name.lower().removeprefix("eeg"))
+    first, second, *_ = *(word for word in words if word != "eeg"), "", ""
+    return first, second
+
+
 def electrode(name: str) -> str:
     """Reduce a name such as ``Fp1.`` or ``EEG FP1-Ref`` to ``fp1``."""
-    words = re.findall("[a-z0-9]+", name.lower().removeprefix("eeg"))
-    return words[0] if words else ""
+    return electrodes(name)[0]

@@ -1,7 +1,7 @@
 """Raw, Epochs and Evoked as segments, loaded or on disk."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -24,16 +24,27 @@ _disk = threading.RLock()  # a lazily cleaned Raw reads its source while it is b
 Instance: TypeAlias = mne.io.BaseRaw | mne.BaseEpochs
 
 
-def is_raw(inst: Any) -> bool:
+def is_raw(inst: object) -> bool:
     """Tell a Raw from other objects."""
     return isinstance(inst, mne.io.BaseRaw)
 
 
-def check_instance(inst: Any, name: str = "inst", *, evoked: bool = False) -> None:
+def check_instance(inst: object, name: str = "inst", *, evoked: bool = False) -> None:
     """Refuse what is not Raw or Epochs, or Evoked where that is allowed."""
     if not isinstance(inst, (mne.io.BaseRaw, mne.BaseEpochs, *[mne.Evoked] * evoked)):
         allowed = "Raw, Epochs or Evoked" if evoked else "Raw or Epochs"
         raise TypeError(f"{name} must be an instance of {allowed}, got {type(inst).__name__}.")
+
+
+def match_channels(inst: Instance | mne.Evoked, names: Sequence[str]) -> Array:
+    """Find the fitted channels by name."""
+    indices = {name: index for index, name in enumerate(inst.ch_names)}
+    if missing := [name for name in names if name not in indices]:
+        raise RuntimeError(
+            f"The data do not match the fitted data: they lack the channels {missing}. "
+            "Fit again without them, or keep them in the data and mark them as bad."
+        )
+    return np.array([indices[name] for name in names])
 
 
 def as_index(picks: Array) -> Array | slice:
@@ -41,7 +52,7 @@ def as_index(picks: Array) -> Array | slice:
     return slice(picks[0], picks[-1] + 1) if (np.diff(picks) == 1).all() else picks
 
 
-def whole(inst: Any, picks: Array) -> Segments:
+def whole(inst: Instance | mne.Evoked, picks: Array) -> Segments:
     """Return every sample of the picked channels. Epochs must have dropped their bad ones."""
     data, rows = loaded_data(inst), as_index(picks)
     if isinstance(inst, mne.BaseEpochs):
@@ -64,7 +75,7 @@ def whole(inst: Any, picks: Array) -> Segments:
     return Segments(read, np.array([[0, n_times]]), len(picks))
 
 
-def sample_range(raw: Any, start: Any, stop: Any) -> tuple[int, int]:
+def sample_range(raw: mne.io.BaseRaw, start: Any, stop: Any) -> tuple[int, int]:
     """Return ``start`` and ``stop`` as samples; as in MNE, floats are seconds."""
     first, last = (
         default if value is None else value if is_integer(value) else raw.time_as_index(value)[0]
@@ -79,7 +90,7 @@ def sample_range(raw: Any, start: Any, stop: Any) -> tuple[int, int]:
     return first, last
 
 
-def annotated_gaps(raw: Any, reject_by_annotation: bool = True) -> Array:
+def annotated_gaps(raw: mne.io.BaseRaw, reject_by_annotation: bool = True) -> Array:
     """Return the bad spans in samples, and the joins as spans of length zero."""
     notes = raw.annotations
     kinds = [description.upper() for description in notes.description]
@@ -91,7 +102,11 @@ def annotated_gaps(raw: Any, reject_by_annotation: bool = True) -> Array:
 
 
 def usable(
-    inst: Any, picks: Array, start: Any = None, stop: Any = None, reject_by_annotation: bool = True
+    inst: Instance,
+    picks: Array,
+    start: Any = None,
+    stop: Any = None,
+    reject_by_annotation: bool = True,
 ) -> Segments:
     """Return the samples between ``start`` and ``stop`` and outside bad spans, split at joins."""
     segments = whole(inst, picks)
@@ -101,7 +116,7 @@ def usable(
     return segments.without(annotated_gaps(inst, reject_by_annotation))
 
 
-def settled(inst: Any) -> Any:
+def settled(inst: Instance) -> Instance:
     """Return Epochs on disk with their bad ones dropped, leaving the user's object as it is."""
     if isinstance(inst, mne.BaseEpochs) and not inst.preload:
         return inst.copy().drop_bad(verbose="error")
@@ -112,12 +127,12 @@ def settled(inst: Any) -> Any:
 class Recording:
     """The channels and the samples of an MNE object that an analysis uses."""
 
-    inst: Any
-    info: Any
+    inst: Instance
+    info: mne.Info
     segments: Segments
 
     @classmethod
-    def open(cls, inst: Any, picks: Array, *limits: Any) -> "Recording":
+    def open(cls, inst: Instance, picks: Array, *limits: Any) -> "Recording":
         """Select channels, and samples as :func:`usable` does."""
         inst = settled(inst)
         if not is_raw(inst) and not len(inst.events):

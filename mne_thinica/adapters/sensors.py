@@ -18,7 +18,7 @@ _ROUNDING = 1e-5
 _TYPICAL = {"eeg": 1e-5, "eog": 1e-5, "mag": 1e-13, "grad": 1e-12, "ref_meg": 1e-13}
 
 
-def check_types(info: Any, allow_ref_meg: bool) -> None:
+def check_types(info: mne.Info, allow_ref_meg: bool) -> None:
     """Refuse the channel types that MNE's ICA refuses."""
     allowed = (*SENSOR_TYPES, "eog", *["ref_meg"] * allow_ref_meg)
     if refused := sorted(set(info.get_channel_types()) - set(allowed)):
@@ -40,7 +40,7 @@ def check_rank(rank: Any) -> None:
 
 
 def whiten_sensors(
-    info: Any, moments: Survey, rank: Any, share: float | None, noise_cov: Any, noise: Any
+    info: mne.Info, moments: Survey, rank: Any, share: float | None, noise_cov: Any, noise: Any
 ) -> tuple[Whitening, Array]:
     """Return the whitening, and the scale of each channel's type.
 
@@ -85,7 +85,7 @@ def whiten_sensors(
     return Whitening(white.mean, white.matrix @ keep, white.inverse, white.noise), scales
 
 
-def _ranks_by_type(info: Any, types: Array, rank: Any) -> list[tuple[Array, int]]:
+def _ranks_by_type(info: mne.Info, types: Array, rank: Any) -> list[tuple[Array, int]]:
     """Return the channels and the rank of each type whose rank is known to be lower."""
     ranks = dict(rank) if isinstance(rank, dict) else {}
     if rank in (None, "info") and info["proc_history"] and {"mag", "grad"} & set(types):
@@ -99,7 +99,7 @@ def _ranks_by_type(info: Any, types: Array, rank: Any) -> list[tuple[Array, int]
     return groups
 
 
-def describe_reference(info: Any, picks: Array, samples: Array) -> str | None:
+def describe_reference(info: mne.Info, picks: Array, samples: Array) -> str | None:
     """Name the EEG reference, as far as ``info`` and a few samples of the picks show it."""
     eeg = samples[np.array(info.get_channel_types(picks)) == "eeg"]
     eeg = eeg[:, np.isfinite(eeg).all(axis=0)]
@@ -112,7 +112,17 @@ def describe_reference(info: Any, picks: Array, samples: Array) -> str | None:
     return "a custom reference" if info["custom_ref_applied"] else "the recording's own reference"
 
 
-def compensation_grade(info: Any, picks: Array) -> int:
+def check_compensation(fitted: mne.Info, info: mne.Info, picks: Array) -> None:
+    """Refuse data whose CTF compensation is not that of the fit."""
+    wanted = _compensation_grade(fitted, np.arange(len(picks)))
+    if (grade := _compensation_grade(info, picks)) != wanted:
+        raise RuntimeError(
+            f"Compensation grade of ICA ({wanted}) and the data ({grade}) do not match. "
+            f"Call apply_gradient_compensation({wanted}) first."
+        )
+
+
+def _compensation_grade(info: mne.Info, picks: Array) -> int:
     """Return the CTF compensation grade of the picked MEG sensors."""
     meg = mne.io.constants.FIFF.FIFFV_MEG_CH
     channels = [info["chs"][pick] for pick in picks]

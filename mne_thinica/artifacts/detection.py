@@ -2,12 +2,16 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from mne.preprocessing import ICA
 
+from ..adapters.recordings import Instance, Recording
 from ..core.data.checks import check_choice
 from ..core.data.linalg import Array
+from ..core.data.unmixing import Unmixing, check_indices
 from .context import Context
 from .eyes import find_blinks, find_saccades, judge_blink, judge_saccade
 from .findings import Finding, Findings, Verdict
@@ -53,9 +57,17 @@ def spared_labels(context: Context) -> set[str]:
 
 
 def run_detectors(
-    detectors: Any, ica: Any, inst: Any, sources: Array, context: Context
+    detectors: Any,
+    ica: ICA,
+    unmixing: Unmixing,
+    scales: Array,
+    recording: Recording,
+    square: Callable[[], ICA],
 ) -> tuple[dict[str, list[int]], list[int], Findings]:
     """Return the labels, the components to exclude, and the table."""
+    held = recording.segments.limited(2**25 // ica.n_components_)
+    context = Context(replace(recording, segments=held), scales)
+    inst, sources = recording.inst, unmixing.sources(held)
     is_auto = isinstance(detectors, str) and detectors == "auto"
     detectors = list(JUDGES) if is_auto else detectors
     verdicts: Verdicts = {}
@@ -65,26 +77,18 @@ def run_detectors(
             continue
         check_choice("A detector, unless it is a function,", detector, [*JUDGES, "eog", "iclabel"])
         if detector == "iclabel":
-            verdicts |= _iclabel(ica, inst)
+            verdicts |= _iclabel(square(), inst, ica.n_components_)
             continue
         courses = context.band(sources, 1.0 if inst.info["highpass"] < 0.5 else None)
-        maps = ica.patterns_.T / context.scales
+        maps = unmixing.patterns.T / context.scales
         for label in ("blink", "saccade") if detector == "eog" else [detector]:
             verdicts[label] = context.judge_all(JUDGES[label], courses, maps)
-    # A component that was extracted for a target keeps the evidence on which it was taken.
-    asked = {
-        row.component: row
-        for row in ica.findings_
-        if row.component in ica.labels_.get(row.label, ())
-    }
     labels: dict[str, list[int]] = {label: [] for label in verdicts}
     rows = []
     for index in range(len(sources)) if verdicts else ():
         label = max(verdicts, key=lambda label: verdicts[label][index].score)
         best = verdicts[label][index]
-        if index in asked and (asked[index].label in labels or not best.holds):
-            rows.append(asked[index])
-        elif best.holds:
+        if best.holds:
             rows.append(Finding(index, label, best.score, best.reason))
         else:
             rows.append(Finding(index, "", best.score, f"not {label}: {best.reason}"))
@@ -94,18 +98,21 @@ def run_detectors(
             {index for label in [*eyes, "eog"] for index in labels.get(label, [])}
         )
     spared = spared_labels(context) if is_auto else set()
-    doomed = sorted({index for label in labels.keys() - spared for index in labels[label]})
-    return labels, doomed, Findings(rows)
+    exclude = sorted({index for label in labels.keys() - spared for index in labels[label]})
+    return labels, exclude, Findings(rows)
 
 
-def _users(detector: Callable[[Any, Any], Any], ica: Any, inst: Any) -> Verdicts:
+def _users(detector: Callable[[Any, Any], Any], ica: ICA, inst: Instance) -> Verdicts:
     name = getattr(detector, "__name__", type(detector).__name__)
     answer, count = detector(ica, inst), ica.n_components_
     verdicts = {}
     for label, values in (answer if isinstance(answer, dict) else {name: answer}).items():
         values = np.atleast_1d(values)
+        distinct = set(values.ravel().tolist())
+        if len(values) == count > len(distinct) and distinct <= {0, 1}:  # no index would repeat
+            values = values.astype(bool)
         if values.size == 0 or values.dtype.kind in "iu":
-            values = np.isin(range(count), ica._check_indices(f"The answer of {name}", values))
+            values = np.isin(range(count), check_indices(f"The answer of {name}", values, count))
         is_valid = values.shape == (count,) and values.dtype.kind in "bf"
         if not is_valid or not ((values >= 0) & (values <= 1)).all():
             raise ValueError(
@@ -118,17 +125,21 @@ def _users(detector: Callable[[Any, Any], Any], ica: Any, inst: Any) -> Verdicts
     return verdicts
 
 
-def _iclabel(ica: Any, inst: Any) -> Verdicts:
+def _iclabel(square: ICA, inst: Instance, count: int) -> Verdicts:
     try:
         from mne_icalabel import label_components
     except ImportError as error:
         raise ImportError(
             'ICLabel needs the extra "iclabel": mne-icalabel and onnxruntime.'
         ) from error
+    if others := sorted(set(square.info.get_channel_types()) - {"eeg"}):
+        raise ValueError(
+            f'ICLabel judges EEG alone, and this ICA holds {others} too. Fit with picks="eeg".'
+        )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The provided ICA instance was fitted with")
-        answer = label_components(inst, ica.to_square(), "iclabel")
-    votes = list(zip(answer["labels"], answer["y_pred_proba"], strict=True))[: ica.n_components_]
+        answer = label_components(inst, square, "iclabel")
+    votes = list(zip(answer["labels"], answer["y_pred_proba"], strict=True))[:count]
     return {
         label: [
             Verdict(float(sureness) * (vote == kind), f"ICLabel says {vote} ({sureness:.0%})")

@@ -1,4 +1,4 @@
-"""What both estimators share: their settings, ``fit`` and ``save``."""
+"""The base class of the estimators: MNE's interface, on the plain functions of this package."""
 
 import time
 from copy import deepcopy
@@ -9,36 +9,49 @@ from typing import Any, ClassVar, Self
 
 import mne
 import numpy as np
+from mne.io import BaseRaw
+from mne.preprocessing import ICA
 from mne.utils import logger, verbose, warn
 
-from ..adapters.names import types_by_name
-from ..adapters.positions import place_electrodes
-from ..adapters.private import resolve_picks
-from ..adapters.recordings import Recording, check_instance, is_raw
-from ..adapters.sensors import check_rank, check_types, describe_reference
+from ..adapters import private
+from ..adapters.positions import HOW_TO_SET, has_positions, place_electrodes
+from ..adapters.recordings import (
+    Instance,
+    Recording,
+    check_instance,
+    is_raw,
+    match_channels,
+    sample_range,
+    usable,
+)
+from ..adapters.sensors import check_compensation, check_rank, check_types
+from ..artifacts.detection import run_detectors
+from ..artifacts.findings import Findings
 from ..artifacts.targets import name_targets
-from ..core.data.checks import MAX_CHANNELS, check_components, check_integer
+from ..core.data.checks import MAX_CHANNELS, check_choice, check_components, check_integer
 from ..core.data.linalg import Array
-from ..core.data.threads import block_threads
+from ..core.data.segments import Segments
+from ..core.data.unmixing import Unmixing, check_indices
 from ..core.data.whitened import Whitened
 from ..core.tica.decomposition import ConvergenceWarning
 from ..core.tica.optimizers import Solution
 from ..core.tica.solver import Options
-from . import embedding, storage
-from .applying import Applying
-from .fitting import Fit, decompose
-from .judging import Judging
-from .plotting import Plotting
+from ..viz.solver import plot_contrast, plot_convergence
+from . import applying, correlation, embedding, storage
+from .fitting import Fit, Settings, decompose
+from .rejection import rejected, warn_about_input
 from .stability import stability
 
 
-class BaseICA(Applying, Judging, Plotting):
+class BaseICA(ICA):
     """An MNE ICA whose solver is :meth:`_solve`.
 
-    A subclass keeps each argument of its constructor as an attribute of that name, and lists its
-    own fitted attributes in ``FITTED``. Both are then saved, read and cleared on a refit.
+    A subclass names itself in ``METHOD``, keeps each argument of its constructor as an attribute
+    of that name, and lists its own fitted attributes in ``FITTED``. Both are then saved, read and
+    cleared on a refit. MNE's fields are the only copy of the solution.
     """
 
+    NEEDS_HIGHPASS: ClassVar[bool] = True
     METHOD: ClassVar[str]
     FITTED: ClassVar[tuple[str, ...]] = (
         "scores_",
@@ -52,6 +65,8 @@ class BaseICA(Applying, Judging, Plotting):
         "stability_",
         "retyped_",
     )
+    exclude: list[int]
+    noise_cov: mne.Covariance | None
 
     def __init__(
         self,
@@ -77,15 +92,20 @@ class BaseICA(Applying, Judging, Plotting):
         self.contrast = contrast
         self.extraction = extraction
         self.rank = rank
-        self.fit_params = dict(fit_params or {})
+        self.fit_params = {} if fit_params is None else fit_params
         self.max_iter = max_iter
         self.rng = rng
         self.random_state = random_state
         self._has_placeholder = False
         self._check_settings()
 
-    def _solve(self, data: Whitened, count: int, options: Options) -> Solution:
-        """Extract ``count`` sources blindly. The working copy may be overwritten."""
+    def _solve(
+        self, data: Whitened, count: int, options: Options
+    ) -> tuple[Solution, dict[str, Any]]:
+        """Extract ``count`` sources blindly, and return any further fitted attributes by name.
+
+        The working copy may be overwritten, and the estimator must not be changed.
+        """
         raise NotImplementedError
 
     def _options(self) -> Options:
@@ -113,8 +133,35 @@ class BaseICA(Applying, Judging, Plotting):
                 '. To whiten against additive noise, pass fit_params={"noise_cov": ...}.'
             )
 
-    def get_params(self) -> dict[str, Any]:
-        """Return the arguments that make an unfitted estimator with the same settings."""
+    def _settings(self) -> Settings:
+        noise_cov = None if self._has_placeholder else self.noise_cov
+        return Settings(
+            self.n_components,
+            name_targets(self.targets),
+            self.rank,
+            noise_cov,
+            self.fit_params.get("noise_cov"),
+            self._options(),
+            self._solve,
+        )
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the arguments that make an unfitted estimator with the same settings.
+
+        Parameters
+        ----------
+        deep : bool
+            Passed by scikit-learn. No setting is itself an estimator, so both values agree.
+
+        Returns
+        -------
+        dict
+            The arguments by name.
+
+        Examples
+        --------
+        >>> again = ThinICA(**ica.get_params()).fit(other_raw)
+        """
         names = [name for name in signature(type(self)).parameters if name != "verbose"]
         settings = {name: getattr(self, name) for name in names}
         return settings | ({"noise_cov": None} if self._has_placeholder else {})
@@ -122,7 +169,7 @@ class BaseICA(Applying, Judging, Plotting):
     @verbose
     def fit(
         self,
-        inst: Any,
+        inst: Instance,
         picks: Any = None,
         start: int | float | None = None,
         stop: int | float | None = None,
@@ -166,52 +213,268 @@ class BaseICA(Applying, Judging, Plotting):
         check_instance(inst)
         self._check_settings()
         step = 1 if decim is None else check_integer("decim", decim)
-        picks = resolve_picks(inst.info, picks, self.allow_ref_meg)
+        picks = private.resolve_picks(inst.info, picks, self.allow_ref_meg)
         check_integer("The number of channels", len(picks), most=MAX_CHANNELS)
         recording = Recording.open(inst, picks, start, stop, reject_by_annotation)
         check_types(recording.info, self.allow_ref_meg)
-        _warn_about_input(recording, start=start, stop=stop, reject=reject, flat=flat)
-        dropped = _rejected(recording, reject, flat, tstep)
+        warn_about_input(
+            recording, self.NEEDS_HIGHPASS, start=start, stop=stop, reject=reject, flat=flat
+        )
+        dropped = rejected(recording, reject, flat, tstep)
         logger.info(f"Fitting {type(self).__name__} to {len(picks)} channels")
-        # A copy does the work, so that a failure leaves an earlier fit whole.
-        worker = type(self)(**self.get_params())
-        with block_threads():
-            fit = decompose(worker, recording.without(dropped), step)
-            worker._adopt(fit, picks)
-        worker.reject_ = deepcopy(reject if is_raw(inst) else inst.reject)
+        self._adopt(decompose(self._settings(), recording.without(dropped), step))
+        self.reject_ = deepcopy(reject if is_raw(inst) else inst.reject)
         if is_raw(inst) and (reject or flat):
-            worker.drop_inds_ = dropped
-        self.__dict__ = worker.__dict__
-        if fit.warning:
-            warn(fit.warning, ConvergenceWarning)
+            self.drop_inds_ = dropped
         logger.info(f"Fitting ICA took {time.perf_counter() - began:.2f} s.")
         return self
 
-    def _adopt(self, fit: Fit, picks: Array) -> None:
-        recording, moments = fit.recording, fit.moments
-        self.info = recording.info
-        self.ch_names = self.info["ch_names"]
+    def _adopt(self, fit: Fit) -> None:
+        """Replace an earlier fit. Nothing changes before this, so a failure leaves that whole."""
+        for name in self.FITTED:
+            self.__dict__.pop(name, None)
+        self.noise_cov = None if self._has_placeholder else self.noise_cov
+        self.info, self.ch_names = fit.info, fit.info["ch_names"]
         place_electrodes(self.info)
-        embedding.embed(
-            self, fit.filters, fit.patterns, moments.mean, moments.covariance, fit.scales
-        )
+        embedding.embed(self, fit.unmixing, fit.covariance, fit.scales)
         self.scores_, self.history_, self.rank_ = fit.scores, fit.history, fit.rank
         self.converged_, self.n_iter_ = not fit.warning, len(fit.history) - 1
         self.labels_, self.findings_, self.scales_ = fit.labels, fit.findings, fit.scales
-        self.n_samples_ = fit.n_samples
-        self.current_fit = "raw" if is_raw(recording.inst) else "epochs"
-        head = recording.segments.read(*recording.segments.blocks()[0][:2])[:, :256]
-        self.reference_ = describe_reference(recording.inst.info, picks, head)
+        self.n_samples_, self.current_fit, self.reference_ = fit.n_samples, fit.kind, fit.reference
+        self.exclude = []
+        for name, value in fit.attributes.items():
+            setattr(self, name, value)
         self._hold_placeholder()
+        if fit.warning:
+            warn(fit.warning, ConvergenceWarning)
 
     def _hold_placeholder(self) -> None:
         self._has_placeholder = self.noise_cov is None
         if self._has_placeholder:
             self.noise_cov = embedding.placeholder_covariance(list(self.ch_names), self.scales_)
 
+    @property
+    def filters_(self) -> Array:
+        """The filters, of shape (n_components, n_channels), in the order of ``ch_names``."""
+        return embedding.read_filters(self, self.n_components_)
+
+    @property
+    def patterns_(self) -> Array:
+        """The patterns, of shape (n_channels, n_components), in the channels' own units."""
+        return embedding.read_patterns(self, self.n_components_)
+
+    @property
+    def mean_(self) -> Array:
+        """The mean of each channel in the data of the fit."""
+        return np.linalg.solve(self.pre_whitener_, self.pca_mean_)
+
+    def _unmixing(self) -> Unmixing:
+        self._check_fitted()
+        return Unmixing(self.filters_, self.patterns_, self.mean_)
+
+    def _check_fitted(self) -> None:
+        if self.current_fit == "unfitted":
+            raise RuntimeError("No fit available. Please fit the ICA first.")
+
+    def get_sources(
+        self,
+        inst: Instance | mne.Evoked,
+        add_channels: Any = None,
+        start: Any = None,
+        stop: Any = None,
+    ) -> Any:
+        """Return the sources, as :meth:`mne.preprocessing.ICA.get_sources` does."""
+        if not isinstance(inst, BaseRaw | mne.BaseEpochs | mne.Evoked):
+            raise ValueError("Data input must be of Raw, Epochs or Evoked type.")
+        check_compensation(self.info, inst.info, self._get_picks(inst))
+        if is_raw(inst):
+            return self._sources_as_raw(inst, add_channels, start, stop)
+        return private.sources_like(self, inst, add_channels)
+
+    # MNE's public methods get their channels, sources and matches through the next six.
+
+    def _get_picks(self, inst: Instance | mne.Evoked) -> Array:
+        self._check_fitted()
+        return match_channels(inst, self.ch_names)
+
+    def _transform(self, data: Array) -> Array:
+        return self._unmixing().sources(Segments.from_array(data))
+
+    def _transform_raw(
+        self, raw: BaseRaw, start: Any, stop: Any, reject_by_annotation: bool = False
+    ) -> Array:
+        return self._unmixing().sources(
+            usable(raw, self._get_picks(raw), start, stop, reject_by_annotation)
+        )
+
+    def _transform_epochs(self, epochs: mne.BaseEpochs, concatenate: bool) -> Array:
+        picks = self._get_picks(epochs)
+        if not epochs.preload:
+            epochs.drop_bad(verbose="error")  # MNE's callers count on it
+        sources = self._unmixing().sources(usable(epochs, picks))
+        if concatenate:
+            return sources
+        return sources.reshape(len(sources), -1, len(epochs.times)).transpose(1, 0, 2).copy()
+
+    def _sources_as_raw(self, raw: BaseRaw, add_channels: Any, start: Any, stop: Any) -> BaseRaw:
+        first, last = sample_range(raw, start, stop)
+        return private.sources_as_raw(
+            self, raw, self._transform_raw(raw, first, last), first, add_channels
+        )
+
+    def _find_bads_ch(
+        self, inst: Instance, chs: list[Any], **options: Any
+    ) -> tuple[list[int], Any]:
+        return correlation.find_correlated(self, inst, chs, **options)
+
+    def find_bads_ref(
+        self,
+        inst: Instance,
+        ch_name: Any = None,
+        threshold: float | str = 3.0,
+        start: int | float | None = None,
+        stop: int | float | None = None,
+        l_freq: float | None = None,
+        h_freq: float | None = None,
+        reject_by_annotation: bool = True,
+        method: str = "together",
+        measure: str = "zscore",
+        verbose: Any = None,
+    ) -> tuple[list[int], Any]:
+        """Find components that the MEG reference channels see too.
+
+        The arguments are those of :meth:`mne.preprocessing.ICA.find_bads_ref`. With
+        ``method="together"``, each component is compared with the rest of the data's space.
+        """
+        check_choice("method", method, ("together", "separate"))
+        arguments = start, stop, l_freq, h_freq, reject_by_annotation, method, measure, verbose
+        found, scores = super().find_bads_ref(inst, ch_name, threshold, *arguments)
+        if method == "together" and self.n_components_ < self.rank_:
+            maps = embedding.read_patterns(self, self.rank_) / self.scales_[:, np.newaxis]
+            found = correlation.on_references(maps, self.info, threshold, len(scores))
+            self.labels_["ref_meg"] = found
+        return found, scores
+
+    @verbose
+    def find_artifacts(
+        self, inst: Instance, detectors: Any = "auto", *, verbose: Any = None
+    ) -> Findings:
+        """Judge every component, and add the artifacts to ``labels_`` and ``exclude``.
+
+        Parameters
+        ----------
+        inst : Raw | Epochs
+            The data in which to judge the components.
+        detectors : "auto" | str | callable | list
+            ``"blink"``, ``"saccade"``, ``"eog"``, ``"ecg"``, ``"muscle"``, ``"line"``,
+            ``"iclabel"``, or your own ``function(ica, inst)``. That returns component indices, a
+            boolean or a score from 0 to 1 for each component, or a dict of those by label.
+            ``"auto"`` runs all but ICLabel. In EEG without an ECG lead it labels a heart-like
+            component without excluding it, and in sEEG and ECoG it excludes nothing.
+        verbose : bool | str | int | None
+            MNE's logging level.
+
+        Returns
+        -------
+        Findings
+            A row for each component with its label, score and reason; also kept as ``findings_``.
+        """
+        check_instance(inst)
+        recording = Recording.open(inst, self._get_picks(inst))
+        labels, exclude, self.findings_ = run_detectors(
+            detectors, self, self._unmixing(), self.scales_, recording, self.to_square
+        )
+        for label, indices in labels.items():
+            self.labels_[label] = list(dict.fromkeys([*self.labels_.get(label, []), *indices]))
+        self.exclude = list(dict.fromkeys([*self.exclude, *exclude]))
+        logger.info(str(self.findings_))
+        return self.findings_
+
+    @verbose
+    def apply(
+        self,
+        inst: Instance | mne.Evoked,
+        include: Any = None,
+        exclude: Any = None,
+        n_pca_components: int | float | None = None,
+        start: int | float | None = None,
+        stop: int | float | None = None,
+        *,
+        on_baseline: str = "warn",
+        removal: str = "subtract",
+        events: Array | None = None,
+        verbose: Any = None,
+    ) -> Any:
+        """Remove components from the data, in place.
+
+        Parameters
+        ----------
+        inst : Raw | Epochs | Evoked
+            Loaded data. Channels are matched by name, and the others stay as they are.
+        include : array-like of int | None
+            Remove all components but these.
+        exclude : array-like of int | None
+            Remove these, as well as those in ``ica.exclude``.
+        n_pca_components : int | float | None
+            Keep only this many dimensions: the components, and the largest principal components
+            of the rest. By default all are kept.
+        start, stop : int | float | None
+            The part of a Raw to clean, in samples or, as floats, in seconds.
+        on_baseline : "warn" | "raise" | "ignore" | "reapply"
+            What to do about baseline-corrected data, whose baseline the removal may shift.
+        removal : "subtract" | "wavelet"
+            Subtract whole components, or only what stands out from their background. The second
+            is not linear, and keeps the averages only of the events that it knows.
+        events : array, shape (n_events, 3) | None
+            For ``removal="wavelet"`` on a Raw, the events whose averages must be those that
+            subtraction gives. By default those of its annotations and its stimulus channel.
+        verbose : bool | str | int | None
+            MNE's logging level.
+
+        Returns
+        -------
+        Raw | Epochs | Evoked
+            ``inst``.
+        """
+        check_instance(inst, evoked=True)
+        self._check_fitted()
+        indices = applying.choose(self, include, exclude, n_pca_components)
+        plan = applying.plan(self, inst, indices, removal, self.reference_)
+        return applying.apply(plan, inst, start, stop, on_baseline, events)
+
+    def apply_lazily(
+        self, raw: BaseRaw, exclude: Any = None, *, removal: str = "subtract"
+    ) -> BaseRaw:
+        """Return a cleaned Raw that stays on disk, for a recording larger than memory.
+
+        Each piece is cleaned when it is read, so saving it never loads it whole. ``raw`` must
+        stay as it is, and its file in place, until then. The arguments are those of :meth:`apply`.
+        """
+        if not is_raw(raw):
+            raise TypeError(f"raw must be an instance of Raw, got {type(raw).__name__}.")
+        self._check_fitted()
+        indices = applying.choose(self, None, exclude, None)
+        return applying.apply_lazily(
+            applying.plan(self, raw, indices, removal, self.reference_), raw
+        )
+
+    def to_square(self) -> ICA:
+        """Return a plain ICA whose first components are these, for tools that need a square one.
+
+        It has at most twice as many components. The added ones only complete the space: ignore
+        whatever a tool says about them.
+
+        Returns
+        -------
+        mne.preprocessing.ICA
+            An ICA with a diagonal ``pre_whitener_``, which gives the same sources and cleaning.
+        """
+        self._check_fitted()
+        return embedding.square(self, self._unmixing(), self.scales_)
+
     @verbose
     def estimate_stability(
-        self, inst: Any, n_resamples: int = 10, *, rng: Any = None, verbose: Any = None
+        self, inst: Instance, n_resamples: int = 10, *, rng: Any = None, verbose: Any = None
     ) -> Array:
         """Refit on random halves of the data, and return each component's reliability.
 
@@ -234,9 +497,16 @@ class BaseICA(Applying, Judging, Plotting):
         """
         check_instance(inst)
         seed = next((s for s in (rng, self.rng, self.random_state) if s is not None), 0)
-        recording = Recording.open(inst, self._match_channels(inst))
+        recording = Recording.open(inst, self._get_picks(inst))
         count = check_integer("n_resamples", n_resamples)
-        self.stability_ = stability(self, recording, count, np.random.default_rng(seed))
+        self.stability_ = stability(
+            self._settings(),
+            self._unmixing(),
+            self.info,
+            recording,
+            count,
+            np.random.default_rng(seed),
+        )
         return self.stability_
 
     @verbose
@@ -253,59 +523,58 @@ class BaseICA(Applying, Judging, Plotting):
             MNE's logging level.
         """
         self._check_fitted()
-        self._check_indices("exclude", self.exclude)
+        check_indices("exclude", self.exclude, self.n_components_)
         fitted = {name: getattr(self, name) for name in self.FITTED if hasattr(self, name)}
         state = {"method": self.METHOD, "settings": self.get_params(), "fitted": fitted}
-        storage.write(self, Path(fname).expanduser(), overwrite, state)
+        storage.write(self, self.scales_, Path(fname).expanduser(), overwrite, state)
         return self
 
     @classmethod
-    def _restore(cls, plain: Any, state: dict[str, Any]) -> Self:
+    def _restore(cls, plain: ICA, state: dict[str, Any]) -> Self:
         ica = cls.__new__(cls)
         ica.__dict__ = vars(plain) | state["settings"] | state["fitted"]
         ica._hold_placeholder()
         return ica
 
+    def plot_components(self, *args: Any, **kwargs: Any) -> Any:
+        """Plot the maps; the arguments are those of :func:`mne.viz.plot_ica_components`."""
+        self._need_positions(kwargs.get("inst"))
+        return super().plot_components(*args, **kwargs)
 
-def _warn_about_input(recording: Recording, **only_for_raw: Any) -> None:
-    inst = recording.inst
-    if np.isclose(inst.info["highpass"], 0):
-        warn(
-            "The data has not been high-pass filtered. Drifts spoil ICA: fit on a copy that is "
-            "filtered at 1 Hz, or let mne_thinica.clean do so."
-        )
-    if not is_raw(inst):
-        if inst.baseline is not None:
-            warn(
-                "The epochs you passed to ICA.fit() were baseline-corrected, which adds a random "
-                "offset to each. Fit on high-passed epochs made with baseline=None."
-            )
-        if not isinstance(only_for_raw["reject"], dict):
-            del only_for_raw["reject"]
-        if ignored := [name for name, value in only_for_raw.items() if value is not None]:
-            warn(
-                "The following parameters passed to ICA.fit() will be ignored for epochs: "
-                + ", ".join(ignored)
-            )
-    if misnamed := types_by_name(recording.info):
-        warn(
-            f"These channels are fitted as EEG, but their names say otherwise: {list(misnamed)}. "
-            f"To correct that, call inst.set_channel_types({misnamed})."
-        )
+    def plot_properties(self, inst: Instance, *args: Any, **kwargs: Any) -> Any:
+        """Plot components in detail, as :func:`mne.viz.plot_ica_properties` does."""
+        self._need_positions(inst)
+        return super().plot_properties(inst, *args, **kwargs)
 
+    def _need_positions(self, inst: Instance) -> None:
+        self._check_fitted()
+        place_electrodes(self.info, getattr(inst, "info", None))
+        if not has_positions(self.info):
+            raise RuntimeError(HOW_TO_SET)
 
-def _rejected(recording: Recording, reject: Any, flat: Any, tstep: float) -> Any:
-    """Return the spans that ``reject`` and ``flat`` rule out."""
-    if is_raw(recording.inst):
-        if not isinstance(reject, dict | None):
-            raise TypeError(f"For a Raw, reject must be a dict or None, got {reject!r}.")
-        return recording.rejected(reject, flat, tstep) if reject or flat else []
-    if isinstance(reject, dict | None):
-        return []
-    is_bad, spans = np.asarray(getattr(reject, "bad_epochs", reject)), recording.segments.spans
-    if is_bad.dtype != bool or is_bad.shape != (len(spans),):
-        raise ValueError(
-            f"reject must hold a boolean for each of the {len(spans)} epochs, got {is_bad.size} "
-            f"values of type {is_bad.dtype}. Pass the epochs from which the log was made."
-        )
-    return spans[is_bad]
+    def plot_convergence(self, *, axes: Any = None, show: bool = True) -> Any:
+        """Plot the total contrast against the iterations of the last stage.
+
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes | None
+            Where to draw; by default in a new figure.
+        show : bool
+            Whether to show the figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        self._check_fitted()
+        return plot_convergence(self, axes=axes, show=show)
+
+    def plot_contrast(self, *, axes: Any = None, show: bool = True) -> Any:
+        """Plot the components' contrast scores, highest first, to choose how many to extract.
+
+        Where the scores level off, further components add little. The arguments are those of
+        :meth:`plot_convergence`.
+        """
+        self._check_fitted()
+        return plot_contrast(self, axes=axes, show=show)

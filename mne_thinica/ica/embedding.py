@@ -5,20 +5,19 @@ do not, so the obliqueness goes into ``pre_whitener_``, which may be any inverti
 own code then gives the same sources, maps and cleaning as ours.
 """
 
-from typing import Any
-
 import mne
 import numpy as np
+from mne.preprocessing import ICA
 
 from ..adapters.private import name_components
 from ..core.data.linalg import Array, complement, eigen_rows, qr_rows
+from ..core.data.unmixing import Unmixing
 
 
-def embed(
-    ica: Any, filters: Array, patterns: Array, mean: Array, covariance: Array, scales: Array
-) -> None:
+def embed(ica: ICA, unmixing: Unmixing, covariance: Array, scales: Array) -> None:
     """Set MNE's fields from a solution in sensor units, for which ``filters @ patterns`` is I."""
-    filters, patterns = filters * scales, patterns / scales[:, np.newaxis]
+    mean = unmixing.mean
+    filters, patterns = unmixing.filters * scales, unmixing.patterns / scales[:, np.newaxis]
     covariance = covariance / np.outer(scales, scales)
     explained = patterns @ filters
     inside, inside_variances = _principal(qr_rows(patterns.T), explained, covariance)
@@ -44,24 +43,30 @@ def _principal(basis: Array, projector: Array, covariance: Array) -> tuple[Array
     return turn @ basis, np.maximum(variances, 0)
 
 
-def placeholder_covariance(names: list[str], scales: Array) -> Any:
+def placeholder_covariance(names: list[str], scales: Array) -> mne.Covariance:
     """Return a stand-in for ``noise_cov``; without one MNE takes ``pre_whitener_`` as a column."""
     return mne.Covariance(scales**2, names, bads=[], projs=[], nfree=1)
 
 
-def read_filters(ica: Any, count: int) -> Array:
+def read_filters(ica: ICA, count: int) -> Array:
     """Return the first filters in sensor units; after the P come the rest's principal axes."""
     axes, size = ica.pca_components_, ica.n_components_
     return np.vstack([ica.unmixing_matrix_ @ axes[:size], axes[size:count]]) @ ica.pre_whitener_
 
 
-def read_patterns(ica: Any, count: int) -> Array:
+def read_patterns(ica: ICA, count: int) -> Array:
     """Return the patterns that belong to :func:`read_filters`."""
     maps = np.c_[ica.get_components(), ica.pca_components_[ica.n_components_ : count].T]
     return np.linalg.solve(ica.pre_whitener_, maps)
 
 
-def plain_error(ica: Any, scales: Array) -> float:
+def read_unmixing(ica: ICA, count: int) -> Unmixing:
+    """Return the first ``count`` filters with their patterns."""
+    mean = np.linalg.solve(ica.pre_whitener_, ica.pca_mean_)
+    return Unmixing(read_filters(ica, count), read_patterns(ica, count), mean)
+
+
+def plain_error(ica: ICA, scales: Array) -> float:
     """Return how far from the identity plain MNE's ``apply`` is, with nothing excluded."""
     if scales.max() < 1e4 * scales.min():  # far from what could strain its pseudo-inverse
         return 0.0
@@ -69,11 +74,11 @@ def plain_error(ica: Any, scales: Array) -> float:
     return float(abs(round_trip * scales / scales[:, np.newaxis] - np.eye(len(scales))).max())
 
 
-def square(ica: Any, scales: Array) -> Any:
+def square(ica: ICA, unmixing: Unmixing, scales: Array) -> ICA:
     """Return a plain ICA on the span of the filters and the patterns, the same P coming first."""
     count = ica.n_components_
     every_pattern = read_patterns(ica, len(scales)) / scales[:, np.newaxis]
-    filters, patterns = ica.filters_ * scales, every_pattern[:, :count]
+    filters, patterns = unmixing.filters * scales, every_pattern[:, :count]
     both = np.vstack([qr_rows(filters), qr_rows(patterns.T)])
     _, sizes, axes = np.linalg.svd(both)
     size = int((sizes > 1e-7).sum())
@@ -86,7 +91,7 @@ def square(ica: Any, scales: Array) -> Any:
     plain.unmixing_matrix_ = np.vstack([filters @ axes[:size].T, others])
     plain.mixing_matrix_ = np.linalg.inv(plain.unmixing_matrix_)
     plain.pre_whitener_ = scales[:, np.newaxis].copy()
-    plain.pca_mean_ = ica.mean_ / scales
+    plain.pca_mean_ = unmixing.mean / scales
     plain.pca_components_ = axes
     plain.pca_explained_variance_ = np.maximum((loadings**2).sum(axis=1), 1e-12)
     plain.n_components_ = size

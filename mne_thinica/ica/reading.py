@@ -3,15 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+from mne.preprocessing import ICA
 from mne.utils import verbose
 
 from . import storage
-from .subband import SubbandICA
-from .thin import ThinICA
+from .base import BaseICA
+from .methods import METHODS, estimator_class
 
 
 @verbose
-def read_ica(fname: str | Path, verbose: Any = None) -> Any:
+def read_ica(fname: str | Path, verbose: Any = None) -> ICA:
     """Read an ICA from a ``-ica.fif`` file.
 
     Parameters
@@ -29,5 +30,14 @@ def read_ica(fname: str | Path, verbose: Any = None) -> Any:
     plain, state = storage.read(Path(fname).expanduser())
     if state is None:
         return plain
-    cls = ThinICA if state["method"] == ThinICA.METHOD else SubbandICA
-    return cls._restore(plain, state)
+    for method in METHODS:
+        estimator_class(method)
+    classes = [BaseICA]
+    for cls in classes:  # users' subclasses count once they are imported
+        if vars(cls).get("METHOD") == state["method"]:
+            return cls._restore(plain, state)
+        classes += cls.__subclasses__()
+    raise ValueError(
+        f"{fname} was saved by the method {state['method']!r}, which is not one of ours. Import "
+        "the class that defines it first, or use mne.preprocessing.read_ica."
+    )

@@ -1,38 +1,44 @@
 """How well each component survives a refit on half of the data."""
 
-from typing import Any
-
 import mne
 import numpy as np
 
 from ..adapters.highpass import HIGHPASS, fitting_copy
 from ..adapters.progress import Progress
-from ..adapters.recordings import Recording
+from ..adapters.recordings import Recording, match_channels
 from ..core.data.linalg import Array
 from ..core.data.threads import block_threads
+from ..core.data.unmixing import Unmixing
 from ..metrics import match_sources
-from .fitting import decompose
+from .fitting import Settings, decompose
 
 _BLOCK_SECONDS = 5.0
 _LEAST_BLOCKS = 8
 
 
 @block_threads()
-def stability(ica: Any, recording: Recording, n_resamples: int, rng: np.random.Generator) -> Array:
+def stability(
+    settings: Settings,
+    unmixing: Unmixing,
+    info: mne.Info,
+    recording: Recording,
+    n_resamples: int,
+    rng: np.random.Generator,
+) -> Array:
     """Return each source's mean correlation, over all the data, with its match in the refits."""
-    if recording.info["highpass"] < min(ica.info["highpass"], HIGHPASS):
-        copy = fitting_copy([recording.inst], ica.ch_names)
-        recording = Recording.open(copy, ica._match_channels(copy))
+    if recording.info["highpass"] < min(info["highpass"], HIGHPASS):
+        copy = fitting_copy([recording.inst], info.ch_names)
+        recording = Recording.open(copy, match_channels(copy, info.ch_names))
     segments = recording.segments
     size = min(int(_BLOCK_SECONDS * recording.info["sfreq"]), segments.n_samples // _LEAST_BLOCKS)
     blocks = segments.chunks(max(size, 1))
     samples = segments.limited(2**23 // segments.n_channels).gather()
-    sources = ica.filters_ @ samples
+    sources = unmixing.filters @ samples
     progress, total = Progress(), np.zeros(len(sources))
     for index in range(n_resamples):
         progress.say(f"refit {index + 1} of {n_resamples}")
         half = recording.without(rng.permutation(blocks)[: len(blocks) // 2])
         with mne.use_log_level("error"):
-            refit = decompose(type(ica)(**ica.get_params()), half)
-        total += match_sources(refit.filters @ samples, sources)[1]
+            refit = decompose(settings, half)
+        total += match_sources(refit.unmixing.filters @ samples, sources)[1]
     return total / n_resamples

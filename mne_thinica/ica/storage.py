@@ -16,6 +16,7 @@ from mne.utils import logger
 
 from ..adapters.files import check_free, staged
 from ..artifacts.findings import Finding, Findings
+from ..core.data.linalg import Array
 from ..core.tica.contrasts.terms import Cumulants, Sum
 from .embedding import plain_error
 
@@ -29,13 +30,13 @@ _MATRICES = (
 )
 
 
-def write(ica: Any, path: Path, overwrite: bool, state: dict[str, Any]) -> None:
+def write(ica: ICA, scales: Array, path: Path, overwrite: bool, state: dict[str, Any]) -> None:
     """Write a file that plain MNE reads too. ``state`` holds what MNE has no place for."""
     check_free(path, overwrite)
-    if plain_error(ica, ica.scales_) > 1e-4:
+    if plain_error(ica, scales) > 1e-4:
         raise ValueError(
             "MNE would clean wrongly with this file, because the channel types differ in size by "
-            f"a factor of {ica.scales_.max() / ica.scales_.min():.0e}. Check that the data are "
+            f"a factor of {scales.max() / scales.min():.0e}. Check that the data are "
             "in SI units (V, T and T/m), or fit each type on its own."
         )
     # MNE separates its entries by semicolons, and cannot read back one that is inside a string.
@@ -63,7 +64,9 @@ def read(path: Path) -> tuple[Any, dict[str, Any] | None]:
         raise FileNotFoundError(f"There is no ICA file at {path}.")
     plain = _read_plain(path)
     extras = plain.fit_params.get("thinica")
-    if extras is None and plain.method not in ("thinica", "subbandica"):
+    # Our own files have a full pre-whitener; a plain ICA, to_square's too, needs nothing more.
+    is_thin = plain.method in ("thinica", "subbandica") and plain.pre_whitener_.shape[1] > 1
+    if extras is None and not is_thin:
         return plain, None
     extras = extras or {}
     if extras.get("version", 0) > FORMAT_VERSION:
@@ -92,7 +95,7 @@ def _read_plain(path: Path) -> Any:
     raise ValueError(f"{path} is damaged, or is not an ICA file: {cause}")
 
 
-def _checksum(ica: Any, text: str) -> int:
+def _checksum(ica: ICA, text: str) -> int:
     matrices = b"".join(getattr(ica, name).astype("<f8").tobytes() for name in _MATRICES)
     return zlib.crc32(matrices + text.encode())
 

@@ -126,17 +126,18 @@ class SubbandICA(BaseICA):
         judge.contrast = "auto"
         return judge._options()
 
-    def _solve(self, data: Whitened, count: int, options: Options) -> Solution:
+    def _solve(
+        self, data: Whitened, count: int, options: Options
+    ) -> tuple[Solution, dict[str, Any]]:
         inner = self.contrast if callable(self.contrast) else None
         is_noisy = self.fit_params.get("noise_cov") is not None
         solution, selection = solve_in_bands(
             data, count, options, self._band_options(), inner, is_noisy=is_noisy
         )
-        self.tree_ = selection.table(data.sfreq or 1.0)
-        return solution
+        return solution, {"tree_": selection.table(data.sfreq or 1.0)}
 
-    def _adopt(self, fit: Fit, picks: Array) -> None:
-        super()._adopt(fit, picks)
+    def _adopt(self, fit: Fit) -> None:
+        super()._adopt(fit)
         if not hasattr(self, "tree_"):  # the targets took every component
             self.tree_ = Selection.whole(1).table(self.info["sfreq"])
         bands = self.bands_

@@ -1,5 +1,7 @@
 """Thin ICA on Raw and Epochs."""
 
+from typing import Any
+
 from ..core.data.whitened import Whitened
 from ..core.tica.optimizers import Solution
 from ..core.tica.solver import Options, solve
@@ -63,5 +65,7 @@ class ThinICA(BaseICA):
 
     METHOD = "thinica"
 
-    def _solve(self, data: Whitened, count: int, options: Options) -> Solution:
-        return solve(data, count, options)
+    def _solve(
+        self, data: Whitened, count: int, options: Options
+    ) -> tuple[Solution, dict[str, Any]]:
+        return solve(data, count, options), {}

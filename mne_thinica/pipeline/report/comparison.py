@@ -9,7 +9,7 @@ import numpy as np
 
 from ...adapters.highpass import HIGHPASS
 from ...adapters.private import pick_info
-from ...adapters.recordings import Recording, check_instance, settled, usable, whole
+from ...adapters.recordings import Recording, check_instance, match_channels, settled, usable, whole
 from ...core.data.linalg import Array
 from ...core.data.segments import Segments, runs_of, spans_of
 from ...core.data.threads import map_blocks
@@ -61,8 +61,8 @@ def compare(before: Any, after: Any, ica: Any) -> Comparison | None:
     check_instance(before, "before")
     check_instance(after, "after")
     before, after = settled(before), settled(after)
-    picks = ica._match_channels(before)
-    cleaned = whole(after, ica._match_channels(after))
+    picks = match_channels(before, ica.ch_names)
+    cleaned = whole(after, match_channels(after, ica.ch_names))
     if cleaned.n_samples != (n_samples := whole(before, picks).n_samples):
         raise ValueError(
             f"before and after must be the same recording, got {n_samples} and "
