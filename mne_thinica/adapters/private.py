@@ -33,6 +33,11 @@ def loaded_data(inst: mne.io.BaseRaw | mne.BaseEpochs | mne.Evoked) -> Any:
     return inst._data if getattr(inst, "preload", True) else None
 
 
+def event_seconds(epochs: mne.BaseEpochs) -> Array:
+    """Return the times of the events, which count samples at the rate before any resampling."""
+    return epochs.events[:, 0] / epochs._raw_sfreq
+
+
 def set_locked(info: mne.Info, **entries: Any) -> None:
     """Set entries of ``info`` that MNE only lets its own functions change."""
     with info._unlock():

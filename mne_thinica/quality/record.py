@@ -42,6 +42,9 @@ class Quality:
         The length of the data in which the events were counted.
     alpha_change : float | None
         The relative change in alpha power at the back of the head, between the artifacts.
+    repairs : mne.Annotations
+        What ``repair`` changed: ``"repaired_channel"`` and ``"repaired_span"`` with the channel's
+        name, and ``"repaired_burst"``. What it could not mend is ``"BAD_unrepaired"``.
 
     Examples
     --------
@@ -57,3 +60,4 @@ class Quality:
     concerns: tuple[str, ...] = ()
     seconds: float = 0.0
     alpha_change: float | None = None
+    repairs: mne.Annotations = field(default_factory=_no_spans)
