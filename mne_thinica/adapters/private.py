@@ -10,6 +10,7 @@ import mne
 import numpy as np
 from mne._fiff.pick import _DATA_CH_TYPES_SPLIT, _picks_to_idx
 from mne._fiff.proj import make_projector
+from mne.channels.layout import _find_topomap_coords
 from mne.preprocessing import ICA
 
 from ..core.data.linalg import Array
@@ -49,6 +50,17 @@ def pick_info(info: mne.Info, picks: Array) -> Any:
     picked = mne.pick_info(info, picks, verbose="error")
     set_locked(picked, comps=[])
     return picked
+
+
+def flat_positions(places: Array) -> Array:
+    """Project positions into the plane of MNE's topomaps; NaN stays NaN."""
+    flat, rows = np.full((len(places), 2), np.nan), np.flatnonzero(np.isfinite(places[:, 0]))
+    info = mne.create_info(len(places), 1.0, "eeg")
+    for channel, place in zip(info["chs"], places, strict=True):
+        channel["loc"][:3] = place
+    if len(rows):
+        flat[rows] = _find_topomap_coords(info, rows, ignore_overlap=True, sphere=0.095)
+    return flat
 
 
 def name_components(ica: ICA) -> None:

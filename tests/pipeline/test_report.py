@@ -7,17 +7,24 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
+import matplotlib.pyplot as plt
 import mne
 import numpy as np
 import pytest
 from PIL import Image
 
-from mne_thinica import ConvergenceWarning, SubbandICA, ThinICA, clean, read_ica
+from mne_thinica import ConvergenceWarning, SubbandICA, ThinICA, add_to_report, clean, read_ica
 from mne_thinica.adapters.positions import HOW_TO_SET
 from mne_thinica.adapters.private import DerivedRaw
-from mne_thinica.pipeline.report.page import variance_removed, write_report
+from mne_thinica.artifacts.registry import component_labels
+from mne_thinica.pipeline.report import variance_removed, write_report
+from mne_thinica.pipeline.report.comparison import compare
+from mne_thinica.pipeline.report.measures import Evidence
+from mne_thinica.pipeline.report.responses import conditions, responses
+from mne_thinica.quality.record import Quality
 from mne_thinica.simulation import simulate_raw
 
 HOSTILE = "<img src=x onerror=\"document.title='$a$'\">"
@@ -36,11 +43,22 @@ def number(text, pattern=r"(\S+)%"):
     return float(re.search(pattern, text)[1].replace("−", "-"))
 
 
-def picture(page, component):
-    """Return how much redder than blue each pixel of a component's map is."""
-    data = re.search(rf'id="component-{component}".*?base64,([^"]*)', page, re.DOTALL)[1]
-    colours = np.array(Image.open(io.BytesIO(base64.b64decode(data))).convert("RGB"), float)
+def pictures(page, alt):
+    """Return the bytes of each picture whose description matches."""
+    found = re.findall(rf'base64,([^"]*)" alt="{alt}"', page)
+    return [base64.b64decode(data) for data in found]
+
+
+def redness(page, component):
+    """Return how much redder than blue each pixel of a component's map is, on a grid of 32."""
+    image = Image.open(io.BytesIO(pictures(page, f"EEG map of ICA{component:03}")[0]))
+    colours = np.array(image.convert("RGB").resize((32, 32)), float)
     return colours[..., 0] - colours[..., 2]
+
+
+def evidence_of(before, after, ica):
+    labels = component_labels(ica.labels_)
+    return Evidence(compare(before, after, ica), ica, labels, Quality())
 
 
 def without(ica, inst, exclude):
@@ -78,42 +96,110 @@ def busy():
 def test_a_good_cleaning_is_reported_as_such(report, cleaning):
     page = report(*cleaning, title="sub-01", notes=["This recording is simulated."])
     ica, text = cleaning[2], text_of(page)
-    assert "no problem" in part(page, "verdict")
-    assert "Removed 1 component: blink" in part(page, "verdict")
-    assert "not found: heartbeat, saccade" in part(page, "verdict")
+    assert "no problem" in part(page, "verdict") and "reviewer decided" not in text
+    assert "Removed ICA000 (blink)" in part(page, "verdict")
+    assert re.search("Not found: (heartbeat, saccade|saccade, heartbeat)", part(page, "verdict"))
     assert ica.findings_[0].reason in part(page, "component-0")
-    assert part(page, "component-0").endswith(f"{ica.findings_[0].score:.2f} removed")
+    assert f"{ica.findings_[0].score:.2f} removed" in part(page, "components")
     share = variance_removed(*cleaning)["eeg"]
     assert number(part(page, "variance")) == pytest.approx(100 * share, abs=0.05)
     assert part(page, "rank") == "Rank 32 of 32"
-    assert number(text, r"blinks (\d+)% of the peak is left at Fp") < 10
     for expected in ("sub-01", "is simulated.", "EEG spectrum", "ThinICA", mne.__version__):
         assert expected in text
+    assert "Line noise" not in text and "Evoked" not in text
     assert not re.search(r'<script|(src|href)="(?!data:|#)', page)
+
+
+def test_a_component_is_given_in_the_units_of_its_channel(report, simulation, cleaning):
+    text = part(report(*cleaning), "component-0")
+    name = re.search(r"Largest at (\w+)", text)[1]
+    dirty, truth = (
+        x.copy().filter(1, None, method="iir").get_data(name, units="uV")
+        for x in (simulation.raw, simulation.without())
+    )
+    assert name.startswith("Fp") and re.search(r"Around \d+ blinks", text)
+    assert number(text, r"(\S+) µV RMS") == pytest.approx((dirty - truth).std(), rel=0.15)
+    assert number(text) == pytest.approx(100 * (1 - truth.var() / dirty.var()), abs=6)
 
 
 def test_the_charts_show_the_data_that_are_given(report, cleaning):
     raw, _, ica = cleaning
     page = report(raw, raw, ica)
-    assert "100% of the average blink is still there" in part(page, "verdict")
+    assert "still hold the excluded components" in part(page, "verdict")
     assert number(part(page, "variance")) == 0
-    for other, are_equal in ((page, True), (report(*cleaning), False)):
-        before, after = (
-            re.findall(f'class="{k}[^"]*" d="(.*?)"', other) for k in ("before", "after")
-        )
-        assert before and (before == after) == are_equal
+    blink = evidence_of(raw, raw, ica).averages["blink"]
+    assert np.array_equal(blink.before, blink.after)
+    blink = evidence_of(*cleaning).averages["blink"]
+    assert abs(blink.times[abs(blink.before[0]).argmax()]) < 0.02
+    assert abs(blink.after[0]).max() < 0.15 * abs(blink.before[0]).max()
+
+
+def test_evoked_responses_are_those_of_mne(report, cleaning):
+    raw, cleaned, ica = (one.copy() for one in cleaning)
+    notes = mne.Annotations(np.arange(2, 59.9, 1.2), 0, ["left", "right"] * 24 + ["rare"])
+    notes.append(10.3, 0.3, "BAD_cable")
+    raw, cleaned = (one.set_annotations(notes).crop(1) for one in (raw, cleaned))
+    found = responses(evidence_of(raw, cleaned, ica), conditions(raw))
+    assert [(one.name, one.n_trials) for one in found] == [("left", 24), ("right", 23)]
+    curves = found[1].curves
+    for inst, ours in ((raw, curves.before), (cleaned, curves.after)):
+        epochs = mne.Epochs(inst, None, ["right"], -0.2, 0.8, picks=ica.ch_names)
+        theirs = epochs.average().data[curves.rows]
+        assert np.linalg.norm(ours - theirs) < 0.35 * np.linalg.norm(theirs)  # ours is low-passed
+    assert "right 23 trials" in part(report(raw, cleaned, ica), "responses")
+
+
+def test_a_component_that_follows_the_task_is_drawn_around_it(report, raw):
+    onsets = np.arange(2, 58, 1.3)
+    pulses = np.isin(np.arange(raw.n_times), raw.time_as_index(onsets + 0.2))
+    wave = np.convolve(pulses, np.hanning(16), "same")
+    raw.pick("eeg")[:] = raw.get_data("eeg") + 1e-4 * np.outer(np.arange(32) == 20, wave)
+    ica = ThinICA(3).fit(raw.set_annotations(mne.Annotations(onsets, 0, "tone")))
+    index = abs(ica.patterns_[20]).argmax()
+    page = report(*without(ica, raw, []))
+    assert f"Around {len(onsets)} task events" in part(page, f"component-{index}")
+    assert page.count("task events<") == 1
+
+
+def test_the_record_of_the_quality_is_shown(report, cleaning):
+    raw, cleaned, ica = (one.copy() for one in cleaning)
+    raw.set_annotations(mne.Annotations(40, 1.5, "BAD_cable")).info["bads"] = ["ECG"]
+    spans = mne.Annotations(
+        [10, 11, 30], [2, 2, 1], ["BAD_gross"] * 2 + ["BAD_glitch"], None, [(), (), ("Cz",)]
+    )
+    ica.quality_ = replace(
+        getattr(ica, "quality_", Quality()),
+        bad_channels={"T7": "noisy"},
+        bad_spans=spans,
+        n_events={"blink": 12},
+        left={"blink": 0.42},
+        concerns=("Much of the blink is left.",),
+        seconds=30.0,
+        alpha_change=-0.034,
+    )
+    page = report(raw, cleaned, ica, reviewed=True)
+    for expected in ("1 thing to check", "Much of the blink is left.", "A reviewer decided"):
+        assert expected in part(page, "verdict")
+    assert "1 bad channel, 3 bad spans over 4 s" in part(page, "verdict")
+    assert "42% blink" in part(page, "left") and number(part(page, "alpha")) == -3.4
+    assert "blink 12 24.0 42%" in part(page, "verification")
+    assert part(page, "bad-channels").endswith("ECG marked by you T7 noisy")
+    for row in ("you BAD_cable all 1 1.5", "Found BAD_gross all 2 3.0", "BAD_glitch Cz 1 1.0"):
+        assert row in part(page, "faults")
+    assert "The longest bad span BAD_gross, 2 s at 10.0 s" in text_of(page)
+    assert "Mean of 31 channels" in page
 
 
 def test_maps_have_the_nose_up_and_the_right_ear_on_the_right(report, busy):
     cleaned, ica = clean(busy)
     page = report(busy, cleaned, ica)
-    (blink,), (saccade,) = ica.labels_["blink"], ica.labels_["saccade"]
-    signs = np.sign(ica.patterns_[ica.ch_names.index("F8")])
-    front, back = signs[blink] * picture(page, blink)[[4, -4], 16]
-    left, right = signs[saccade] * picture(page, saccade)[7, [6, -6]]
-    assert front > 60 > abs(back) and left < -40 and right > 40
-    assert "might be epileptic activity" in part(page, "verdict")
-    assert part(page, f"component-{ica.labels_['ecg'][0]}").endswith("kept")
+    blink, saccade = ica.labels_["blink"][0], ica.labels_["saccade"][0]
+    front, back = redness(page, blink)[[5, -5], 16]
+    pattern = ica.patterns_[:, saccade]
+    sign = np.sign(pattern[ica.ch_names.index("F8")] * pattern[abs(pattern).argmax()])
+    left, right = sign * redness(page, saccade)[9, [7, -7]]
+    assert front > 60 > abs(back) and left < -30 and right > 30
+    assert re.search(r"Kept, and so still in the data: ICA\d+ \(heartbeat", part(page, "verdict"))
     assert re.search(r"Average of \d+ saccades", page)
 
 
@@ -133,20 +219,22 @@ def test_variance_is_that_of_the_artifact_whatever_else_the_data_hold(simulation
 def test_the_users_own_choice_is_judged(report, raw, blind):
     filtered = mne.filter.filter_data(blind.get_sources(raw).get_data(), 160, 8, 13)
     alpha = int((filtered.var(axis=1) * (blind.patterns_**2).sum(axis=0)).argmax())
-    page = report(*without(blind, raw, [0, alpha]))
-    assert "chosen by you; like blink" in part(page, "component-0")
+    arguments = without(blind, raw, [0, alpha])
+    page = report(*arguments)
+    assert "looks like blink" in part(page, "component-0")
     assert re.search(r"Average of \d+ blinks", page)
-    assert f"no detector sees an artifact there: component {alpha}." in part(page, "verdict")
-    assert "Alpha power at the back of the head fell" in part(page, "verdict")
-    actions = [part(page, f"component-{index}").split()[-1] for index in range(32)]
-    assert actions == ["removed" if index in (0, alpha) else "kept" for index in range(32)]
+    assert f"no detector sees an artifact there: ICA{alpha:03}." in part(page, "verdict")
+    removed = [index for index in range(32) if " removed " in part(page, f"component-{index}")]
+    assert removed == [0, alpha]
+    assert len(set(pictures(page, "Time course[^>]*?"))) == 32
+    assert len(set(pictures(page, r"EEG map of ICA\d+"))) == 32
+    assert not arguments[2].findings_ and not arguments[2].labels_
 
 
-def test_nothing_removed(report, raw, blind, cleaning):
-    verdict = part(report(*without(blind, raw, [])), "verdict")
-    assert "Nothing was removed" in verdict and "No artifact was found" in verdict
+def test_nothing_removed(report, raw, cleaning):
     verdict = part(report(*without(cleaning[2], raw, [])), "verdict")
-    assert "Labelled but kept, and so still in the data: component 0" in verdict
+    assert "Nothing was removed" in verdict
+    assert "Kept, and so still in the data: ICA000 (blink)" in verdict
 
 
 def test_cautions_about_the_fit(report, raw):
@@ -155,18 +243,17 @@ def test_cautions_about_the_fit(report, raw):
     ica.stability_ = np.full(8, 0.4)
     page = report(*without(ica, raw, [0]))
     assert "not converged" in part(page, "convergence")
-    for caution in ("did not converge", "only 15 s of data", "refits do not find it again"):
+    for caution in ("did not converge", "refits do not find it again"):
         assert caution in part(page, "verdict")
 
 
-def test_cautions_about_the_data(report, raw, cleaning):
+def test_line_noise_and_non_finite_samples(report, raw, cleaning):
     data = raw.get_data()
-    data += 1e-4 * np.outer(np.cos(np.arange(len(data))), np.sin(2 * np.pi * 60 * raw.times))
+    data[:32] += np.outer(np.linspace(1e-5, 3e-5, 32), np.sin(2 * np.pi * 60 * raw.times))
     data[2, 1000:1006:2] = np.nan
-    verdict = part(report(*without(cleaning[2], mne.io.RawArray(data, raw.info), [0])), "verdict")
-    assert "Line noise at 60 Hz" in verdict and "3 samples outside bad spans" in verdict
-    louder = raw.copy().apply_function(lambda channel: 2 * channel)
-    assert "variance rose by 300%" in part(report(raw, louder, cleaning[2]), "verdict")
+    verdict = part(report(*without(cleaning[2], mne.io.RawArray(data, raw.info), [])), "verdict")
+    assert "3 samples outside bad spans" in verdict
+    assert number(verdict, r"at 60 Hz remains: (\S+) µV") == pytest.approx(30 / 2**0.5, rel=0.2)
 
 
 @pytest.mark.parametrize("fault", ["bad", "nan", "flat", "brief"])
@@ -200,9 +287,9 @@ def test_missing_positions(report, raw, n_unplaced, hint):
     ica = ThinICA(2).fit(raw.set_montage(None))
     page = report(*without(ica, raw, [0]))
     assert hint in part(page, "components")
-    assert ("<image" in page) == (n_unplaced == 3)
+    assert ("Bars give" in page) == (n_unplaced == 32)
     page = report(*without(ica, placed, [0]))
-    assert hint not in part(page, "components") and "<image" in page
+    assert hint not in part(page, "components") and "Bars give" not in page
 
 
 def test_meg_has_a_map_and_a_share_for_each_type(report):
@@ -210,16 +297,16 @@ def test_meg_has_a_map_and_a_share_for_each_type(report):
     cleaned, ica = clean(raw)
     shares, page = variance_removed(raw, cleaned, ica), report(raw, cleaned, ica)
     assert shares["mag"] > shares["grad"] > 0
-    assert page.count("<image") == 2 * ica.n_components_
-    assert number(text_of(page), r"heartbeats (\d+)% of the peak") < 15
-    assert "fT/cm" in page and "epileptic" not in page
+    assert len(set(pictures(page, r"MEG \w+ map of ICA\d+"))) == 2 * ica.n_components_
+    assert re.search(r"Average of \d+ heartbeats", page) and re.search(r"\d.fT\S* RMS", page)
+    assert b"(fT/cm)" in pictures(page, "MEG grad spectrum")[0]
 
 
 def test_implanted_electrodes(report, raw):
     raw.pick(range(4)).crop(0, 0.5).set_channel_types(dict.fromkeys(raw.ch_names, "seeg"))
     page = report(raw, *clean(raw))
-    assert "From implanted electrodes nothing is removed" in part(page, "verdict")
-    assert "4 sEEG channels" in page and 'class="bars"' in page and "<image" not in page
+    assert "Nothing was removed" in part(page, "verdict")
+    assert "4 sEEG channels" in page and "Bars give" in page
 
 
 def test_a_long_recording_is_only_sampled(report, cleaning):
@@ -260,22 +347,43 @@ def test_the_module_does_not_import_matplotlib():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_a_rhythm_is_not_taken_for_what_is_left_of_a_few_blinks(report, raw, cleaning):
+def test_a_rhythm_does_not_take_the_place_of_a_few_blinks(raw, cleaning):
     ica = cleaning[2]
     rhythm = np.linalg.svd(ica.filters_)[2][ica.ch_names.index("Oz")]  # unseen by the filter
     raw.pick(ica.ch_names).crop(0, 10)
     raw[:] = raw.get_data() + 6e-4 * np.outer(rhythm, np.sin(2 * np.pi * 10 * raw.times))
-    assert re.search(
-        r"blinks \d+% of the peak is left at Fp", text_of(report(*without(ica, raw, [0])))
-    )
+    blink = evidence_of(*without(ica, raw, [0])).averages["blink"]
+    assert ica.ch_names[blink.rows[0]].startswith("Fp")
+
+
+def test_the_users_style_and_figures_are_left_alone(report, cleaning):
+    plain = report(*cleaning)
+    with plt.rc_context({"text.usetex": True, "figure.facecolor": "k", "savefig.bbox": "tight"}):
+        assert report(*cleaning) == plain
+        assert plt.rcParams["text.usetex"]
+    assert not plt.get_fignums()
+
+
+def test_an_mne_report_gets_the_same_evidence(report, cleaning, tmp_path):
+    own = mne.Report()
+    for title, replaces in (("Run 1", False), ("Run 2", False), ("Run 2", True)):
+        add_to_report(own, *cleaning, title=title, notes=HOSTILE, replace=replaces)
+    own.save(tmp_path / "own.html", open_browser=False)
+    page = (tmp_path / "own.html").read_text(encoding="utf-8")
+    ours = pictures(report(*cleaning), "[^>]*?")
+    assert len(ours) > 5 and [one for one in pictures(page, "[^>]*?") if one in ours] == 2 * ours
+    assert page.count("Removed ICA000 (blink)") == 2 and HOSTILE not in page
+    ids = re.findall('id="(thinica-.*?)"', page)
+    assert len(set(ids)) == len(ids) > 0 and set(re.findall('href="#(thinica-.*?)"', page)) < {*ids}
+    with pytest.raises(TypeError, match=r"mne\.Report, got str"):
+        add_to_report("own.html", *cleaning)
 
 
 def test_a_real_recording(report, data_folder):
     raw = mne.io.read_raw(next(data_folder.rglob("S001R03.edf")))
     page = report(raw, *clean(raw))
-    assert number(text_of(page), r"blinks (\d+)% of the peak is left at Fp") <= 10
-    assert abs(number(part(page, "alpha"))) < 5
-    assert "<image" in page
+    assert "Largest at Fp" in part(page, "component-0") and "Bars give" not in page
+    assert re.search(r"T0 \d+ trials.*T1 8 trials.*T2 7 trials", part(page, "responses"))
 
 
 # The report forbids scripts, so a page around it does the measuring.
@@ -283,14 +391,15 @@ PROBE = """<meta charset="utf-8"><pre></pre>
 <script>
 function measure(frame) {
   const page = frame.contentDocument, corners = {};
-  for (const element of page.querySelectorAll("main [id], figure")) {
+  for (const element of page.querySelectorAll("main [id], .columns figure")) {
     const box = element.getBoundingClientRect();
     corners[element.id || element.querySelector("b").textContent] = [box.right, box.bottom];
   }
   document.querySelector("pre").textContent = JSON.stringify({
     corners, title: page.title, text: page.body.textContent,
     width: page.documentElement.scrollWidth,
-    injected: page.querySelectorAll("img, script, [onerror]").length,
+    injected: page.querySelectorAll("img:not([src^=data]), script, [onerror]").length,
+    broken: [...page.images].filter(image => !image.naturalWidth).length,
   });
 }
 </script>
@@ -323,18 +432,23 @@ def test_in_a_browser_names_stay_text_and_the_essentials_come_first(report, brow
     raw = simulation.raw.copy()
     raw.rename_channels({name: f"{name} {HOSTILE}" for name in raw.ch_names})
     raw.set_channel_types({raw.ch_names[-1]: "eeg"}, on_unit_change="ignore")
-    raw.set_annotations(mne.Annotations(np.arange(0, 60, 4), 0, f"_mark {HOSTILE}"))
+    raw.set_annotations(mne.Annotations(np.arange(0, 60, 4), 0, f"眼\x01$^$<{HOSTILE}"))
     raw.annotations.append(59, 0.5, f"BAD {HOSTILE}")
     cleaned, ica = clean(raw, ica=ThinICA(20))
     ica.labels_[f"label {HOSTILE}"] = [5]
     title = f"</title>{HOSTILE}.edf"
     seen = browse(report(raw, cleaned, ica, title=title, notes=[f"Note {HOSTILE}"]))
-    assert seen["injected"] == 0 and seen["title"] == title
-    for start in ("Fp1", "“ECG", "_mark", "BAD", "label", "Note"):
+    assert seen["injected"] == seen["broken"] == 0 and seen["title"] == title
+    for start in ("Fp1", "“ECG", "BAD", "label", "Note"):
         assert f"{start} {HOSTILE}" in seen["text"]
     (blinks,) = (name for name in seen["corners"] if name.endswith("blinks"))
-    essentials = ["verdict", "variance", "rank", "convergence", f"component-{ica.exclude[0]}"]
-    for name in [*essentials, blinks, "EEG spectrum", "A stretch of the signal"]:
+    essentials = [
+        "verdict",
+        "variance",
+        "rank",
+        "convergence",
+    ]
+    for name in [*essentials, blinks, "EEG spectrum", "An excerpt"]:
         right, bottom = seen["corners"][name]
         assert 0 < right <= 1366 and 0 < bottom <= 768, name
     assert seen["width"] <= 1366

@@ -2,27 +2,35 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import mne
 import numpy as np
 
 from ...adapters.highpass import HIGHPASS
 from ...adapters.private import pick_info
-from ...adapters.recordings import Recording, check_instance, match_channels, settled, usable, whole
+from ...adapters.recordings import (
+    Instance,
+    Recording,
+    check_instance,
+    match_channels,
+    settled,
+    usable,
+    whole,
+)
 from ...core.data.linalg import Array
 from ...core.data.segments import Segments, runs_of, spans_of
 from ...core.data.threads import map_blocks
 from ...core.signal.filters import band_pass
+from ...ica.base import BaseICA
 
 _HELD_VALUES = 6_000_000  # of each recording, in single precision
-_FILTERED_VALUES = 2**18
+_FILTERED_CHANNELS = 8
 _PIECE_SECONDS = 6.0
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The fitted channels before and after, high-passed, with their stretches end to end.
+    """The fitted channels before and after, high-passed, with their segments end to end.
 
     Attributes
     ----------
@@ -30,6 +38,8 @@ class Comparison:
         The data before the cleaning; its segments say where the samples came from.
     before, after : array, shape (n_channels, n_samples)
         The samples, in the order of the ICA's channels.
+    originals : tuple of Segments
+        Every sample of those channels before and after, unfiltered and unread.
     n_non_finite : int
         The number of samples left out for a NaN or an infinity that no bad span covers.
     """
@@ -37,7 +47,13 @@ class Comparison:
     recording: Recording
     before: Array
     after: Array
+    originals: tuple[Segments, Segments]
     n_non_finite: int
+
+    @cached_property
+    def timeline(self) -> Array:
+        """The place of each sample in the recording."""
+        return _timeline(self.recording.segments)
 
     def rows_by_type(self) -> dict[str, Array]:
         """Return the rows of each channel type."""
@@ -56,16 +72,17 @@ class Comparison:
         }
 
 
-def compare(before: Any, after: Any, ica: Any) -> Comparison | None:
+def compare(before: Instance, after: Instance, ica: BaseICA) -> Comparison | None:
     """Read the sample, without bad spans, padding and glitches; None if that leaves too little."""
     check_instance(before, "before")
     check_instance(after, "after")
+    ica._check_fitted()
     before, after = settled(before), settled(after)
     picks = match_channels(before, ica.ch_names)
-    cleaned = whole(after, match_channels(after, ica.ch_names))
-    if cleaned.n_samples != (n_samples := whole(before, picks).n_samples):
+    original, cleaned = whole(before, picks), whole(after, match_channels(after, ica.ch_names))
+    if cleaned.n_samples != original.n_samples:
         raise ValueError(
-            f"before and after must be the same recording, got {n_samples} and "
+            f"before and after must be the same recording, got {original.n_samples} and "
             f"{cleaned.n_samples} samples."
         )
     # Each piece must be long enough to be filtered and to hold a few beats.
@@ -84,14 +101,23 @@ def compare(before: Any, after: Any, ica: Any) -> Comparison | None:
     if recording.segments.n_samples < 2:
         return None
     kept = _screened(recording)
-    starts = _timeline(segments)[kept.spans[:, 0]]
-    segments = replace(segments, spans=np.c_[starts, starts + kept.lengths])
-    first, second = map_blocks(lambda data: _high_passed(data, kept, before.info["sfreq"]), held)
-    return Comparison(replace(recording, segments=segments), first, second, int((~is_finite).sum()))
+    samples, starts = _timeline(kept), _timeline(segments)[kept.spans[:, 0]]
+    recording = replace(
+        recording, segments=replace(segments, spans=np.c_[starts, starts + kept.lengths])
+    )
+
+    def filter_in_place(rows: Array) -> None:
+        rows[:, : len(samples)] = band_pass(
+            rows[:, samples] - rows[:, samples[:1]], kept.lengths, before.info["sfreq"], HIGHPASS
+        )
+
+    edges = range(_FILTERED_CHANNELS, len(picks), _FILTERED_CHANNELS)
+    map_blocks(filter_in_place, [rows for data in held for rows in np.split(data, edges)])
+    first, second = (data[:, : len(samples)] for data in held)
+    return Comparison(recording, first, second, (original, cleaned), int((~is_finite).sum()))
 
 
 def _timeline(segments: Segments) -> Array:
-    """Return the place in the recording of each usable sample."""
     shifts = segments.spans[:, 0] - spans_of(segments.lengths)[:, 0]
     return np.arange(segments.n_samples) + np.repeat(shifts, segments.lengths)
 
@@ -103,17 +129,3 @@ def _screened(recording: Recording) -> Segments:
             return recording.screened(lambda segments: segments)[0].segments
     except (RuntimeError, ValueError):
         return recording.segments
-
-
-def _high_passed(data: Array, kept: Segments, sfreq: float) -> Array:
-    """Filter the kept stretches in place, and move them to the front of the array."""
-    for length in np.unique(kept.lengths):
-        samples = kept.spans[kept.lengths == length, :1] + np.arange(length)
-        size = max(_FILTERED_VALUES // samples.size, 1)
-        for rows in np.split(data, range(size, len(data), size)):
-            alike = rows.take(samples, axis=1)
-            rows[:, samples] = band_pass(alike - alike[..., :1], np.r_[length], sfreq, HIGHPASS)
-    samples = _timeline(kept)
-    for channel in data:
-        channel[: len(samples)] = channel[samples]
-    return data[:, : len(samples)]

@@ -1,94 +1,133 @@
-"""The report's charts, each of something before and after the cleaning."""
+"""The report's charts and maps, each with its title and its remark."""
 
+from dataclasses import dataclass, replace
+
+import mne
 import numpy as np
-from mne.defaults import DEFAULTS
 
-from ...adapters.highpass import HIGHPASS
-from ...core.data.linalg import Array
-from ...viz.charts import Chart, padded_limits, round_step, round_ticks
-from .measures import ALPHA, Average, Evidence
-from .text import EVENTS, counted, type_name
+from ...adapters.positions import HEAD_CENTRE, HOW_TO_SET, map_positions, place_electrodes
+from ...adapters.private import flat_positions
+from ...adapters.recordings import Instance, is_raw
+from ...adapters.text import counted
+from ...artifacts.registry import noun
+from ...core.data.linalg import Array, unit_rows
+from ...ica.base import BaseICA
+from ...viz.components import can_map, draw_maps
+from ...viz.overlays import draw_average, draw_spectra, draw_traces
+from .components import peak_rows
+from .measures import Curves, Evidence
+from .responses import Response
+from .text import amount, type_name
 
-_SMALL, _WIDE = (208, 128), (704, 204)
-_FAINT_CHANNELS = 12
-_HIGHEST = 200.0  # Hz
-_MARK_PIXELS = 80  # the room that an annotation's name needs
-
-
-def average_chart(evidence: Evidence, average: Average) -> Chart:
-    """Draw an artifact's average: its peak channel in bold, and others across the whole range."""
-    factor, unit = _unit(evidence, average.rows)
-    name = evidence.ica.ch_names[average.rows[0]]
-    shown = np.arange(0, len(average.rows), -(-len(average.rows) // _FAINT_CHANNELS))
-    before, after = factor * average.before[shown], factor * average.after[shown]
-    span, limits = (average.times[0], average.times[-1]), padded_limits(np.r_[before, after])
-    title = f"Average of {len(average.events)} {EVENTS[average.kind]}s"
-    remark = f"{average.left:.0%} of the peak is left at {name}"
-    chart = Chart(title, remark, _SMALL, span, limits, "s", unit)
-    chart.x_ticks, chart.y_ticks = round_ticks(*span, 6), round_ticks(*limits, 6)
-    chart.draw("before faint", average.times, before[1:])
-    chart.draw("after faint", average.times, after[1:])
-    chart.draw("before bold", average.times, before[0])
-    chart.draw("after bold", average.times, after[0])
-    return chart
+_POSTERIOR = -0.7  # the most that the direction to a sensor at the back points to the nose
 
 
-def spectrum_charts(evidence: Evidence) -> list[Chart]:
-    """Draw the mean spectrum of each channel type, and then that of its posterior sensors."""
-    groups = evidence.comparison.rows_by_type()
-    selections = [(type_name(kind), rows) for kind, rows in groups.items()]
-    for name, rows in list(selections):
-        selections.append((f"Posterior {name}", rows[evidence.is_posterior[rows]]))
-    freqs, power = evidence.spectra
-    shown = (freqs >= HIGHPASS) & (freqs <= _HIGHEST) & (freqs < freqs[-1])
+@dataclass(frozen=True)
+class Chart:
+    """A picture's address, and the words above it."""
+
+    title: str
+    remark: str
+    picture: str
+
+
+def placed_info(ica: BaseICA, inst: Instance) -> mne.Info:
+    """Return the fitted channels, with any positions that the data have gained since."""
+    info = ica.info.copy()
+    place_electrodes(info, inst.info)
+    return info
+
+
+def component_maps(ica: BaseICA, info: mne.Info) -> tuple[dict[str, list[str]], str]:
+    """Return each channel type's maps, with every peak in red, and a hint if some lack places."""
+    types, patterns = np.array(info.get_channel_types()), ica.patterns_
+    patterns *= np.sign(patterns[peak_rows(patterns, ica.scales_), range(patterns.shape[1])])
+    places = flat_positions(map_positions(info))
+    places[~np.isin(types, ["eeg", "csd", "mag", "grad"])] = np.nan  # the others are not on a scalp
+    maps, hints = {}, []
+    for kind in dict.fromkeys(types.tolist()):
+        rows = types == kind
+        maps[type_name(kind)] = list(draw_maps(patterns[rows], places[rows], kind == "grad"))
+        if not can_map(places[rows]):
+            hints.append("Bars give each channel's weight, in the channels' order.")
+            hints += [HOW_TO_SET] * (kind == "eeg")
+        elif count := int(np.isnan(places[rows, 0]).sum()):
+            hints.append(
+                f"{type_name(kind)} channels that have no position, and so are not on the maps: "
+                f"{count}."
+            )
+    return maps, " ".join(dict.fromkeys(hints))
+
+
+def is_posterior(info: mne.Info) -> Array:
+    """Tell which sensors lie over the back of the head."""
+    places = map_positions(info)
+    is_meg = np.isin(info.get_channel_types(), ["mag", "grad"])
+    if is_meg.any() and info["dev_head_t"] is not None:
+        places[is_meg] = mne.transforms.apply_trans(info["dev_head_t"], places[is_meg])
+    return unit_rows(places - HEAD_CENTRE)[:, 1] < _POSTERIOR
+
+
+def average_charts(evidence: Evidence) -> list[Chart]:
+    """Draw the average of each artifact."""
     charts = []
-    for name, rows in selections:
-        if shown.sum() < 2 or not power[0, rows].any():
-            continue
-        factor, unit = _unit(evidence, rows)
-        density = factor**2 * power[:, rows][..., shown].mean(axis=1)
-        levels = 10 * np.log10(np.maximum(density, 1e-7 * density.max()))
-        x, limits = np.log(freqs[shown]), padded_limits(levels)
-        remark = f"Mean of {counted(len(rows), 'channel')}; alpha shaded"
-        unit = f"dB re 1 {f'({unit})' if '/' in unit else unit}²/Hz"
-        title = f"{name} spectrum"
-        chart = Chart(title, remark, _SMALL, (x[0], x[-1]), limits, "Hz", unit)
-        ticks = [(np.log(freq), str(freq)) for freq in (1, 2, 5, 10, 20, 50, 100, 200)]
-        chart.x_ticks = [tick for tick in ticks if x[0] - 1e-9 <= tick[0] <= x[-1] + 1e-9]
-        chart.y_ticks = round_ticks(*limits, 6)
-        chart.band = np.log(ALPHA).clip(x[0], x[-1]).tolist()
-        chart.draw("before bold", x, levels[0])
-        chart.draw("after bold", x, levels[1])
-        charts.append(chart)
+    for label, curves in evidence.averages.items():
+        title = f"Average of {counted(len(evidence.events[label].thinned().samples), noun(label))}"
+        charts.append(_average(evidence, title, "{name} in bold", curves))
     return charts
 
 
-def stretch_chart(evidence: Evidence) -> Chart:
-    """Draw a few channels one above the other."""
-    stretch = evidence.stretch
-    factor, unit = _unit(evidence, stretch.rows)
-    before, after = factor * stretch.before, factor * stretch.after
-    gap = round_step(0.4 * float(np.ptp(np.r_[before, after], axis=1).max()) or 1)
-    offsets = -gap * np.arange(len(before))
-    before, after = before + offsets[:, np.newaxis], after + offsets[:, np.newaxis]
-    span, limits = (stretch.times[0], stretch.times[-1]), padded_limits(np.r_[before, after])
-    title = "A stretch of the signal" if stretch.epoch is None else f"Epoch {stretch.epoch}"
-    order = "from the most changed channel to the least; " * bool(evidence.ica.exclude)
-    remark = f"{order}{gap:g} {unit} between traces"
-    chart = Chart(title, remark, _WIDE, span, limits, "s", "")
-    names = [evidence.ica.ch_names[row] for row in stretch.rows]
-    chart.x_ticks, chart.y_ticks = round_ticks(*span, 10), list(zip(offsets, names, strict=True))
-    for onset, description in stretch.marks:
-        if not chart.marks or chart.x(onset) - chart.x(chart.marks[-1][0]) > _MARK_PIXELS:
-            chart.marks.append((onset, description))
-    chart.draw("before", stretch.times, before)
-    chart.draw("after", stretch.times, after)
-    return chart
+def response_charts(evidence: Evidence, responses: list[Response]) -> list[Chart]:
+    """Draw the evoked response of each condition."""
+    charts = []
+    for one in responses:
+        part = f"{one.n_averaged} of " * (one.n_averaged < one.n_trials)
+        remark = f"{part}{one.n_trials} trials; {{name}} in bold"
+        charts.append(_average(evidence, one.name, remark, one.curves))
+    return charts
 
 
-def _unit(evidence: Evidence, rows: Array) -> tuple[float, str]:
-    """Return the factor from SI to the usual unit of these channels, and its name."""
-    ch_type = evidence.context.types[rows[0]]
-    if ch_type in ("seeg", "ecog", "dbs"):
-        ch_type = "eeg"
-    return DEFAULTS["scalings"].get(ch_type, 1.0), DEFAULTS["units"].get(ch_type, "AU")
+def _average(evidence: Evidence, title: str, remark: str, curves: Curves) -> Chart:
+    factor, unit = evidence.unit(curves.rows[0])
+    picture = draw_average(curves.times, factor * curves.before, factor * curves.after, unit)
+    return Chart(title, remark.format(name=evidence.ica.ch_names[curves.rows[0]]), picture)
+
+
+def spectrum_charts(evidence: Evidence, posterior: Array) -> list[Chart]:
+    """Draw the mean spectrum of each channel type, and then that of its posterior sensors."""
+    groups = evidence.comparison.rows_by_type()
+    selections = {type_name(kind): rows[evidence.is_sound[rows]] for kind, rows in groups.items()}
+    selections |= {f"Posterior {name}": rows[posterior[rows]] for name, rows in selections.items()}
+    freqs, power = evidence.spectra
+    charts = []
+    for name, rows in selections.items():
+        if len(freqs) > 1 and power[0, rows].any():
+            factor, unit = evidence.unit(rows[0])
+            picture = draw_spectra(freqs, factor**2 * power[:, rows].mean(axis=1), unit)
+            remark = f"Mean of {counted(len(rows), 'channel')}; alpha shaded"
+            charts.append(Chart(f"{name} spectrum", remark, picture))
+    return charts
+
+
+def excerpt_chart(evidence: Evidence) -> Chart:
+    """Draw a few channels around a typical artifact."""
+    epoch, curves = evidence.excerpt
+    chart = traces_chart(evidence, "An excerpt" if epoch is None else f"Epoch {epoch}", curves)
+    order = "most changed" if (curves.before != curves.after).any() else "most active"
+    return replace(chart, remark=f"from the {order} channel to the least; {chart.remark}")
+
+
+def traces_chart(evidence: Evidence, title: str, curves: Curves) -> Chart:
+    """Draw channels one above the other, with the annotations that begin meanwhile."""
+    inst, times = evidence.comparison.recording.inst, curves.times
+    factor, unit = evidence.unit(curves.rows[0])
+    before, after = factor * curves.before, factor * curves.after
+    gap = float(f"{0.5 * np.ptp(np.r_[before, after], axis=1).max() or 1:.1g}")
+    marks = []
+    if is_raw(inst):
+        onsets = inst.annotations.onset - inst.first_time
+        inside = np.flatnonzero((onsets >= times[0]) & (onsets < times[-1]))
+        marks = [(onsets[index], str(inst.annotations.description[index])) for index in inside]
+    names = [evidence.ica.ch_names[row] for row in curves.rows]
+    picture = draw_traces(times, before, after, gap, names, marks)
+    return Chart(title, f"{amount(gap, unit)} between traces", picture)

@@ -1,215 +1,229 @@
-"""What a cleaning did: to the artifacts, to the spectrum, and to a stretch of the signal."""
+"""What a cleaning did to the artifacts, to the spectrum, and to an excerpt of the signal.
+
+These are things to look at. Whether the cleaning is good is said by ``ica.quality_``.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from mne.defaults import DEFAULTS
 
+from ...adapters.highpass import HIGHPASS
 from ...adapters.recordings import is_raw
 from ...artifacts.context import Context
-from ...artifacts.detection import JUDGES
-from ...artifacts.eyes import find_blinks, find_saccades
-from ...artifacts.findings import Verdict
-from ...artifacts.heart import find_beats
+from ...artifacts.detection import find_events
+from ...artifacts.registry import ARTIFACTS
 from ...core.data.linalg import Array
 from ...core.data.segments import covered, spans_of
 from ...core.signal.events import windows
 from ...core.signal.filters import band_pass, power_spectrum
+from ...ica.base import BaseICA
+from ...quality.record import Quality
 from .comparison import Comparison
 
-ALPHA = (8.0, 13.0)
-# Seconds before and after an event, and the low-pass in Hz that keeps line noise off its average.
-_AVERAGING = {"blink": (0.4, 0.6, 20.0), "saccade": (0.3, 0.5, 20.0), "ecg": (0.25, 0.45, 35.0)}
+EXCERPT_SECONDS = 8.0
+LOWPASS = 35.0  # Hz, which keeps line noise off the averages
+_EXCERPT_CHANNELS = 6
 _PEAK_SECONDS = 0.1
 _LEAST_EVENTS = 2
 _MOST_EVENTS = 300
-_MOST_JUDGED = 12
-_STRETCH_SECONDS = 8.0
-_STRETCH_CHANNELS = 6
+_HIGHEST = 200.0  # Hz
+_MAINS = (50.0, 60.0)
+_LINE_PROMINENCE = 4.0  # times the power of the neighbouring frequencies
 
 
 @dataclass(frozen=True)
-class Average:
-    """An artifact's locked average on the channels of one type, the one with the peak first.
+class Events:
+    """Samples of the comparison, and the signs that make the waves at them alike."""
 
-    ``left`` is the share of that peak that stays. ``stands_out`` tells whether what stays is both
-    more than chance and large beside the cleaned signal.
-    """
+    samples: Array
+    signs: Array
 
-    kind: str
-    events: Array
-    rows: Array
-    times: Array
-    before: Array
-    after: Array
-    left: float
-    stands_out: bool
+    def thinned(self, most: int = _MOST_EVENTS) -> "Events":
+        """Keep ``most`` at most, evenly spread."""
+        step = max(-(-len(self.samples) // most), 1)
+        return Events(self.samples[::step], self.signs[::step])
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """A few seconds of a few channels, and the annotations that begin in them."""
+class Curves:
+    """Some channels of one type before and after, the most telling first."""
 
     rows: Array
     times: Array
     before: Array
     after: Array
-    epoch: int | None
-    marks: list[tuple[float, str]]
+
+
+@dataclass(frozen=True)
+class LineNoise:
+    """A peak at the mains frequency in the cleaned data, on the channel where it is largest."""
+
+    frequency: float
+    row: int
+    rms: float
+    share: float
 
 
 class Evidence:
-    """Measurements on a comparison. ``directions`` are the sensors', NaN where unknown."""
+    """Measurements on a comparison. ``labels`` says which components hold which artifact."""
 
-    def __init__(self, comparison: Comparison, ica: Any, directions: Array) -> None:
-        self.comparison, self.ica = comparison, ica
+    def __init__(
+        self, comparison: Comparison, ica: BaseICA, labels: dict[int, str], quality: Quality
+    ) -> None:
+        self.comparison, self.ica, self.labels = comparison, ica, labels
         self.context = Context(comparison.recording, ica.scales_)
-        self.is_posterior = directions[:, 1] < -0.7
-        self._filters = ica.filters_.astype(np.float32)
-        self._maps = ica.patterns_.T / ica.scales_
+        self.sources = ica.filters_.astype(np.float32) @ comparison.before
+        self.patterns = ica.patterns_
+        self.is_sound = ~np.isin(ica.ch_names, list(quality.bad_channels))
+        self.is_sound |= not self.is_sound.any()
 
-    def _source(self, index: int) -> Array:
-        return (self._filters[index] @ self.comparison.before).astype(float)
+    def unit(self, row: int) -> tuple[float, str]:
+        """Return the factor from SI to a channel's usual unit, and that unit's name."""
+        ch_type = self.context.types[row]
+        ch_type = "eeg" if ch_type in ("seeg", "ecog", "dbs") else ch_type
+        return DEFAULTS["scalings"].get(ch_type, 1.0), DEFAULTS["units"].get(ch_type, "AU")
 
-    @cached_property
-    def opinions(self) -> dict[int, tuple[str, Verdict]]:
-        """The artifact that each removed component is most like, if no detector has named it."""
-        named = {index for kind in JUDGES for index in self.ica.labels_.get(kind, [])}
-        opinions = {}
-        for index in sorted(set(self.ica.exclude) - named)[:_MOST_JUDGED]:
-            view = self._source(index), self._maps[index], self.context
-            if view[0].any() and self.context.lengths.sum() > 2 * self.context.sfreq:
-                verdicts = {kind: judge(*view) for kind, judge in JUDGES.items()}
-                opinions[index] = max(verdicts.items(), key=lambda pair: pair[1].score)
-        return opinions
-
-    def components_of(self, kind: str) -> list[int]:
-        """Return the components that hold an artifact, by their label or by their looks."""
-        alike = [i for i, (name, one) in self.opinions.items() if name == kind and one.holds]
-        return [*self.ica.labels_.get(kind, []), *alike]
-
-    @cached_property
-    def averages(self) -> list[Average]:
-        """The averages of the blinks, the saccades and the heartbeats that the sample holds."""
-        found = {kind: self._events(kind) for kind in _AVERAGING}
-        return [self._average(k, *found[k]) for k in found if len(found[k][0]) >= _LEAST_EVENTS]
-
-    def _events(self, kind: str) -> tuple[Array, Array]:
-        """Return the events' samples, and the signs that make them alike."""
-        courses = [self._source(index) for index in self.components_of(kind)[:1]]
-        events = np.empty(0, int)
-        if kind == "ecg":
-            leads = [find_beats(lead, self.context) for lead in self.ecg_leads]
-            pulses = [beats for beats, verdict in leads if verdict.holds]
-            events = [*pulses, *(find_beats(c, self.context)[0] for c in courses), events][0]
-        elif courses and kind == "blink":
-            events = find_blinks(courses[0], self.context)[0]
-        elif courses:
-            events, velocity = find_saccades(courses[0], self.context)
-            return events, np.sign(velocity[events])
-        return events, np.ones(len(events))
-
-    @cached_property
-    def ecg_leads(self) -> list[Array]:
-        """The channels that are ECG by their type or by their name."""
-        retyped = getattr(self.ica, "retyped_", {})
-        present = self.comparison.recording.inst.ch_names
-        names = [name for name in retyped if retyped[name] == "ecg" and name in present]
-        return [*self.context.leads("ecg").values(), *map(self.context.channel, names)]
-
-    def _average(self, kind: str, events: Array, signs: Array) -> Average:
-        step, sfreq = -(-len(events) // _MOST_EVENTS), self.context.sfreq
-        events, signs = events[::step], signs[::step]
-        earlier, later, lowpass = _AVERAGING[kind]
-        samples = windows(events, self.context.lengths, earlier * sfreq, later * sfreq)
-        times = (np.arange(samples.shape[1]) - round(earlier * sfreq)) / sfreq
-        means = [
-            [signs @ channel[samples] / len(events) for channel in data]
-            for data in (self.comparison.before, self.comparison.after)
-        ]
-        before, after = band_pass(np.array(means), np.r_[len(times)], sfreq, None, lowpass)
-        sizes = abs(before) * (abs(times) <= _PEAK_SECONDS)
-        # In an average of few events a rhythm elsewhere can be larger, so the map has a say.
-        weights = abs(self._maps[found]).max(axis=0) if (found := self.components_of(kind)) else 1
-        rows = self._ranked(weights * sizes.max(axis=1))
-        peak = rows[0], sizes[rows[0]].argmax()
-        left = abs(after[peak] / before[peak]) if before[peak] else 0.0
-        spread = self.context.band(self.comparison.after[rows[0]], None, lowpass).std()
-        stands_out = abs(after[peak]) > spread * max(1, 4 / len(events) ** 0.5)
-        return Average(kind, events, rows, times, before[rows], after[rows], left, stands_out)
-
-    def _ranked(self, sizes: Array) -> Array:
+    def ranked(self, sizes: Array, among: Array | None = None) -> Array:
         """Return the channels of the type in which something is largest, the largest first."""
         rows = np.argsort(-sizes / self.ica.scales_, kind="stable")
+        rows = rows[(self.is_sound if among is None else among)[rows]]
         return rows[self.context.types[rows] == self.context.types[rows[0]]]
+
+    def _components(self, label: str) -> list[int]:
+        """Return an artifact's components, the largest first."""
+        sizes = np.linalg.norm(self.patterns.T / self.ica.scales_, axis=1)
+        found = [index for index in self.labels if self.labels[index] == label]
+        return sorted(found, key=lambda index: -sizes[index] * self.sources[index].std())
+
+    @cached_property
+    def events(self) -> dict[str, Events]:
+        """The blinks, the saccades and the heartbeats in the components that hold them."""
+        found = {}
+        for label, artifact in ARTIFACTS.items():
+            for index in self._components(label)[:1] if artifact.window else ():
+                course = self.sources[index].astype(float)
+                if course.any() and len(course) > 2 * self.context.sfreq:
+                    found[label] = Events(*find_events(label, course, self.context))
+        return {label: one for label, one in found.items() if len(one.samples) >= _LEAST_EVENTS}
+
+    def around(self, events: Events, window: tuple[float, float]) -> tuple[Array, Array]:
+        """Return the seconds from an event, and the samples of shape (events, times)."""
+        earlier, later = np.multiply(window, self.context.sfreq)
+        samples = windows(events.samples, self.context.lengths, earlier, later)
+        return (np.arange(samples.shape[1]) - round(earlier)) / self.context.sfreq, samples
+
+    @cached_property
+    def averages(self) -> dict[str, Curves]:
+        """The average of each artifact that has events."""
+        return {label: self._average(label) for label in self.events}
+
+    def _average(self, label: str) -> Curves:
+        events = self.events[label].thinned()
+        times, samples = self.around(events, ARTIFACTS[label].window or (0, 0))
+        means = [
+            [events.signs @ channel[samples] / len(samples) for channel in data]
+            for data in (self.comparison.before, self.comparison.after)
+        ]
+        sfreq = self.context.sfreq
+        before, after = band_pass(np.array(means), np.r_[len(times)], sfreq, None, LOWPASS)
+        # In an average of few events a rhythm elsewhere can be larger, so the map has a say.
+        weights = abs(self.patterns[:, self._components(label)[0]]) / self.ica.scales_
+        rows = self.ranked(weights * abs(before[:, abs(times) <= _PEAK_SECONDS]).max(axis=1))
+        return Curves(rows, times, before[rows], after[rows])
+
+    def spectrum(self, signals: Array) -> tuple[Array, Array]:
+        """Return the frequencies that are drawn, and the power of each row there."""
+        power = []
+        for rows in np.array_split(signals, -(-len(signals) // 16)):
+            # In single precision, the squares of MEG's SI values would underflow.
+            scale = abs(rows).max() or 1
+            freqs, density = power_spectrum(rows / scale, self.context.lengths, self.context.sfreq)
+            power.append(density * np.float64(scale) ** 2)
+        shown = (freqs >= HIGHPASS) & (freqs <= _HIGHEST) & (freqs < freqs[-1])
+        return freqs[shown], np.vstack(power)[:, shown]
 
     @cached_property
     def spectra(self) -> tuple[Array, Array]:
         """The frequencies, and the power before and after as (2, channels, frequencies)."""
-        scales = self.ica.scales_[:, np.newaxis]
-        power = []
-        for data in (self.comparison.before, self.comparison.after):
-            # In single precision, the squares of MEG's SI values would underflow.
-            for rows in np.array_split(np.arange(len(data)), -(-len(data) // 16)):
-                scaled = data[rows] / scales[rows].astype(np.float32)
-                freqs, density = power_spectrum(scaled, self.context.lengths, self.context.sfreq)
-                power.append(density)
-        return freqs, np.vstack(power).reshape(2, len(scales), -1) * scales**2
+        freqs, before = self.spectrum(self.comparison.before)
+        return freqs, np.array([before, self.spectrum(self.comparison.after)[1]])
 
     @cached_property
-    def alpha_change(self) -> float | None:
-        """The median change in alpha power: at the back of the head, or else on all channels."""
-        freqs, power = self.spectra
-        before, after = power[..., (freqs >= ALPHA[0]) & (freqs <= ALPHA[1])].sum(axis=2)
-        rows = (before > 0) & (self.is_posterior | ~self.is_posterior.any())
-        return float(np.median(after[rows] / before[rows]) - 1) if rows.any() else None
+    def line_noise(self) -> LineNoise | None:
+        """The line noise that is still in the data, if any stands out."""
+        freqs, (_, power) = self.spectra
+        found = []
+        for frequency in _MAINS:
+            distances = abs(freqs - frequency)
+            peak, flanks = power[:, distances <= 1], power[:, (distances > 2) & (distances <= 6)]
+            if not (peak.size and flanks.size):
+                continue
+            floor = np.median(flanks, axis=1)
+            excess = (peak.sum(axis=1) - peak.shape[1] * floor).clip(0)
+            excess *= self.is_sound & (peak.max(axis=1) > _LINE_PROMINENCE * floor)
+            if excess.any():
+                rows = self.ranked(np.sqrt(excess))
+                rms = float(np.sqrt(excess[rows[0]] * (freqs[1] - freqs[0])))
+                share = float(excess[rows].sum() / power[rows].sum())
+                found.append(LineNoise(frequency, rows[0], rms, share))
+        return max(found, key=lambda line: line.share, default=None)
+
+    def window_at(self, centre: int) -> slice:
+        """Return the samples of an excerpt around a sample, within its segment."""
+        spans = spans_of(self.context.lengths)
+        first, last = spans[np.searchsorted(spans[:, 1], centre, "right")]
+        size = min(int(EXCERPT_SECONDS * self.context.sfreq), last - first)
+        start = int(np.clip(centre - size // 2, first, last - size))
+        return slice(start, start + size)
+
+    def clock(self, samples: Array) -> tuple[int | None, Array]:
+        """Return the epoch, if any, and the seconds of the recording's consecutive samples."""
+        inst = self.comparison.recording.inst
+        if is_raw(inst):
+            return None, samples / self.context.sfreq
+        epochs, samples = np.divmod(samples, len(inst.times))
+        return int(epochs[0]), inst.times[samples]
 
     @cached_property
-    def line_noise(self) -> tuple[float, float]:
-        """The mains frequency that holds most of the cleaned data's power, and its share."""
-        freqs, power = self.spectra
-        density = (power[1] / self.ica.scales_[:, np.newaxis] ** 2).sum(axis=0)
-        shares = {
-            line: float(density[abs(freqs - line) <= 1].sum() / (density.sum() or 1))
-            for line in (50.0, 60.0)
-        }
-        return max(shares.items(), key=lambda pair: pair[1])
-
-    @cached_property
-    def stretch(self) -> Stretch:
+    def excerpt(self) -> tuple[int | None, Curves]:
         """The seconds around a typical artifact, from the most changed channel to the least."""
-        comparison, sfreq = self.comparison, self.context.sfreq
-        centre, spans = self._telling_sample(), spans_of(self.context.lengths)
-        home = np.searchsorted(spans[:, 1], centre, "right")
-        size = min(int(_STRETCH_SECONDS * sfreq), self.context.lengths[home])
-        start = np.clip(centre - size // 2, spans[home, 0], spans[home, 1] - size)
-        before, after = (x[:, start : start + size] for x in (comparison.before, comparison.after))
-        rows = self._ranked(abs(before - after).max(axis=1))
-        ranks = np.linspace(0, 1, min(_STRETCH_CHANNELS, len(rows)))
-        spare = len(rows) - len(ranks)
-        rows = rows[np.arange(len(ranks)) + np.round(spare * ranks**2).astype(int)]
-        inst = comparison.recording.inst
-        samples = comparison.recording.segments.spans[home, 0] + start - spans[home, 0]
-        samples = samples + np.arange(size)
-        if not is_raw(inst):
-            epochs, samples = np.divmod(samples, len(inst.times))
-            return Stretch(rows, inst.times[samples], before[rows], after[rows], epochs[0], [])
-        times, onsets = samples / sfreq, inst.annotations.onset - inst.first_time
-        inside = np.flatnonzero((onsets >= times[0]) & (onsets < times[-1]))
-        marks = [(onsets[index], str(inst.annotations.description[index])) for index in inside]
-        return Stretch(rows, times, before[rows], after[rows], None, marks)
+        comparison, window = self.comparison, self.window_at(self._telling_sample())
+        before, after = comparison.before[:, window], comparison.after[:, window]
+        # Where nothing has changed, the largest activity shows what was missed.
+        change = before - after if (before != after).any() else before
+        rows = spread(self.ranked(abs(change).max(axis=1)))
+        epoch, times = self.clock(comparison.timeline[window])
+        return epoch, Curves(rows, times, before[rows], after[rows])
 
-    def _telling_sample(self) -> int:
-        """Return an event of middling size, or else the peak of a removed component."""
+    def typical(self, course: Array, events: Array) -> int:
+        """Return an event of middling size, away from its segment's ends if there is one."""
         lengths = self.context.lengths
         margin = min(int(self.context.sfreq), (lengths.max() - 1) // 4)
         inner = spans_of(lengths)[lengths > 2 * margin] + np.array([margin, -margin])
-        is_roomy = covered(inner, np.arange(lengths.sum()))
-        for average in self.averages:
-            if len(events := average.events[is_roomy[average.events]]):
-                sizes = abs(self.comparison.before[average.rows[0], events])
-                return int(events[sizes.argsort()[len(events) // 2]])
+        events = events[is_roomy] if (is_roomy := covered(inner, events)).any() else events
+        return int(events[abs(course[events]).argsort()[len(events) // 2]])
+
+    def extremes(self, course: Array, count: int) -> Array:
+        """Return the peaks of the ``count`` seconds in which a course is largest, in order."""
+        size = min(max(int(self.context.sfreq), 1), len(course))
+        seconds = abs(course[: len(course) // size * size]).reshape(-1, size)
+        largest = np.sort(seconds.max(axis=1).argsort()[-count:])
+        return largest * size + seconds[largest].argmax(axis=1)
+
+    def _telling_sample(self) -> int:
+        for label, average in self.averages.items():
+            return self.typical(self.comparison.before[average.rows[0]], self.events[label].samples)
         if self.ica.exclude:
-            return int((abs(self._source(min(self.ica.exclude))) * is_roomy).argmax())
-        return int(np.flatnonzero(is_roomy)[is_roomy.sum() // 2])
+            course = self.sources[min(self.ica.exclude)]
+        else:
+            course = self.comparison.before[self.ranked(self.spectra[1][0].sum(axis=1) ** 0.5)[0]]
+        return self.typical(course, self.extremes(course, 5))
+
+
+def spread(rows: Array) -> Array:
+    """Choose a few of the ranked channels: the first, the last, and most near the first."""
+    ranks = np.linspace(0, 1, min(_EXCERPT_CHANNELS, len(rows)))
+    spare = len(rows) - len(ranks)
+    return rows[np.arange(len(ranks)) + np.round(spare * ranks**2).astype(int)]

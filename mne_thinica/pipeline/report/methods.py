@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from inspect import signature
 from statistics import median
 from typing import Any
 
@@ -9,9 +10,12 @@ import mne
 
 from ... import __version__
 from ...adapters.text import counted
-from ...artifacts.registry import component_labels, noun
+from ...artifacts.registry import ARTIFACTS, component_labels, members, noun
 from ...core.data.checks import check_choice
 from ...ica.base import BaseICA
+from ...quality.record import Quality
+from .faults import covered_seconds
+from .text import brief, type_name
 
 Facts = Mapping[str, Any]
 
@@ -103,36 +107,144 @@ def fit_facts(ica: BaseICA, *, removal: str = "subtract", reviewed: bool = False
     check_choice("removal", removal, ("subtract", "wavelet"))
     labels = component_labels(ica.labels_)
     removed = Counter(noun(labels.get(index, "other").split("/")[0]) for index in set(ica.exclude))
-    return {
+    types = [type_name(kind) for kind in ica.info.get_channel_types(unique=True)]
+    facts = {
         "software": f"mne-thinica {__version__} and MNE-Python {mne.__version__}",
         "method": _METHODS.get(ica.METHOD, type(ica).__name__),
+        "settings": _settings(ica),
+        "types": _joined(sorted(types)),
+        "highpass": float(ica.info["highpass"]),
+        "targets": _targets(ica),
+        "iclabel": any("ICLabel" in finding.reason for finding in ica.findings_),
         "removal": removal,
-        "reviewed": reviewed,
+        "reviewed": bool(reviewed),
         "n_channels": len(ica.ch_names),
+        "rank": int(ica.rank_),
+        "n_components": int(ica.n_components_),
         "removed": dict(removed),
+    }
+    quality = getattr(ica, "quality_", None)
+    return facts | (_quality_facts(quality) if quality else {})
+
+
+def _settings(ica: BaseICA) -> str:
+    """Give the estimator's arguments that differ from their defaults and change its result."""
+    defaults = signature(type(ica)).parameters
+    return ", ".join(
+        f"{name} = {brief(value)}"
+        for name, value in ica.get_params().items()
+        if name not in ("targets", "n_components", "rng", "random_state")
+        and brief(value) != brief(defaults[name].default)
+    )
+
+
+def _targets(ica: BaseICA) -> str:
+    """Name what was looked for, be it by the fit or by a detector afterwards."""
+    labels = [label for label in ica.labels_ if "/" not in label]
+    return _joined(
+        noun(label) for label in labels if label in ARTIFACTS or not {*labels} & {*members(label)}
+    )
+
+
+def _quality_facts(quality: Quality) -> dict[str, Any]:
+    repairs = getattr(quality, "repairs", quality.bad_spans[:0])
+    is_whole, is_lost = (repairs.description == k for k in ("repaired_channel", "BAD_unrepaired"))
+    is_brief = ~is_whole & ~is_lost
+    return {
+        "n_bad_channels": len(quality.bad_channels),
+        "bad_seconds": covered_seconds(quality.bad_spans.onset, quality.bad_spans.duration),
+        "left": {noun(label): 100 * float(share) for label, share in quality.left.items()},
+        "alpha_change": None if quality.alpha_change is None else 100 * float(quality.alpha_change),
+        "has_concerns": bool(quality.concerns),
+        "n_interpolated": int(is_whole.sum()),
+        "repaired_seconds": covered_seconds(repairs.onset[is_brief], repairs.duration[is_brief]),
     }
 
 
 def _procedure(fits: list[Facts]) -> Iterator[str]:
+    scope = f" from {len(fits)} recordings" * (len(fits) > 1)
     yield (
-        f"Artifacts were removed with {_setting(fits, 'method')}, using "
+        f"Artifacts were removed{scope} with {_setting(fits, 'method')}, using "
         f"{_setting(fits, 'software')} (Gramfort et al., 2013)."
     )
+    if len(fits) > 1:
+        yield "Numbers that differ between recordings are medians, with their ranges."
+    is_filtered = any(fit["highpass"] for fit in fits)
+    band = f", high-passed at {_figure(fits, 'highpass', ' Hz')}" * is_filtered
+    settings = _setting(fits, "settings", "the default settings")
+    yield (
+        f"The decomposition was fitted on {_figure(fits, 'n_channels')} {_setting(fits, 'types')} "
+        f"channels of rank {_figure(fits, 'rank')}{band}, with {settings}, and gave "
+        f"{_figure(fits, 'n_components', ' component(s)')}."
+    )
+    if any(fit["targets"] for fit in fits):
+        yield f"The artifacts sought were: {_setting(fits, 'targets', 'none')}."
+    if count := sum(fit["iclabel"] for fit in fits):
+        yield f"ICLabel (Pion-Tonachini et al., 2019) classified the components{_in(count, fits)}."
+    if count := sum(fit["reviewed"] for fit in fits):
+        yield f"A reviewer decided which components to remove{_in(count, fits)}."
+    if count := sum(fit["removal"] == "wavelet" for fit in fits):
+        yield (
+            "Only the parts of the removed components that stood out from their background in a "
+            f"wavelet transform were subtracted{_in(count, fits)}."
+        )
 
 
 def _results(fits: list[Facts]) -> Iterator[str]:
-    counts = [sum(fit["removed"].values()) for fit in fits]
-    yield f"The number of components removed was {_spread(counts)}."
+    kinds = dict.fromkeys(kind for fit in fits for kind in fit["removed"])
+    parts = [f"{kind} {_spread([fit['removed'].get(kind, 0) for fit in fits])}" for kind in kinds]
+    total = _spread([sum(fit["removed"].values()) for fit in fits])
+    yield f"The number of components removed was {total}{': ' * bool(parts)}{', '.join(parts)}."
+    if not (checked := [fit for fit in fits if "has_concerns" in fit]):
+        return
+    yield (
+        f"Automatic screening{_in(len(checked), fits)} found "
+        f"{_figure(checked, 'n_bad_channels', ' bad channel(s)')} and "
+        f"{_figure(checked, 'bad_seconds', ' s')} of bad data."
+    )
+    if repaired := [fit for fit in checked if fit["n_interpolated"] or fit["repaired_seconds"]]:
+        yield (
+            f"A repair{_in(len(repaired), fits)} interpolated "
+            f"{_figure(repaired, 'n_interpolated', ' whole channel(s)')} and mended "
+            f"{_figure(repaired, 'repaired_seconds', ' s')} of briefer faults."
+        )
+    left = [
+        f"{_spread([fit['left'][kind] for fit in checked if kind in fit['left']], '%')} of the "
+        f"average {kind}"
+        for kind in dict.fromkeys(kind for fit in checked for kind in fit["left"])
+    ]
+    if left:
+        yield f"The cleaning left {_joined(left)}."
+    if changes := [fit["alpha_change"] for fit in checked if fit["alpha_change"] is not None]:
+        yield f"Posterior alpha power changed by {_spread(changes, '%')}."
+    count = sum(fit["has_concerns"] for fit in checked)
+    raised = f"a concern{_in(count, fits)}" if count else "no concern"
+    yield f"The automatic checks raised {raised}."
 
 
-def _setting(fits: list[Facts], name: str) -> str:
-    counts = Counter(fit[name] for fit in fits)
+def _in(count: int, fits: list[Facts]) -> str:
+    """Say to how many recordings something applies, unless it does to all."""
+    return f" in {count} of the {len(fits)} recordings" * (count < len(fits))
+
+
+def _setting(fits: list[Facts], name: str, empty: str = "") -> str:
+    counts = Counter(fit[name] or empty for fit in fits)
     if len(counts) == 1:
-        return fits[0][name]
-    return " or ".join(f"{value} in {counted(n, 'recording')}" for value, n in counts.items())
+        return next(iter(counts))
+    return " or ".join(f"{value} (in {counted(n, 'recording')})" for value, n in counts.items())
 
 
-def _spread(values: list[float]) -> str:
-    if min(values) == max(values):
-        return f"{values[0]:g}"
-    return f"a median of {median(values):g} (range {min(values):g} to {max(values):g})"
+def _figure(fits: list[Facts], name: str, unit: str = "") -> str:
+    return _spread([fit[name] for fit in fits], unit)
+
+
+def _spread(values: list[float], unit: str = "") -> str:
+    """Give the median with its unit, whose "(s)" marks a plural, and the range if there is one."""
+    low, middle, high = (f"{round(pick(values), 1) + 0:g}" for pick in (min, median, max))
+    unit = unit.replace("(s)", "s" * (middle != "1"))
+    return f"{middle}{unit}" + f" ({low} to {high})" * (low != high)
+
+
+def _joined(words: Iterable[str]) -> str:
+    *most, last = list(words) or [""]
+    return f"{', '.join(most)} and {last}" if most else last

@@ -1,26 +1,20 @@
-"""One HTML page that tells whether a cleaning can be trusted."""
+"""The report of a cleaning: as a page of its own, or as a section of an ``mne.Report``."""
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from uuid import uuid4
 
-import numpy as np
+import mne
 
 from ...adapters.files import check_free, staged
-from ...adapters.highpass import HIGHPASS
-from ...adapters.positions import HOW_TO_SET, place_electrodes
-from ...artifacts.geometry import Geometry
-from ...core.data.checks import check_choice
-from ...core.data.linalg import Array
-from ...core.data.threads import block_threads
-from ...viz.maps import draw_maps
+from ...adapters.recordings import Instance
+from ...ica.base import BaseICA
 from ..pages import render
-from . import figures, text
 from .comparison import compare
-from .measures import Evidence
+from .contents import contents
 
 
-def variance_removed(before: Any, after: Any, ica: Any) -> dict[str, float]:
+def variance_removed(before: Instance, after: Instance, ica: BaseICA) -> dict[str, float]:
     """Return the share by which a cleaning lowered the variance of each channel type.
 
     It is measured on the fitted channels above 1 Hz, so that offsets and drifts do not count, and
@@ -38,17 +32,22 @@ def variance_removed(before: Any, after: Any, ica: Any) -> dict[str, float]:
     dict of float
         The share for each fitted type, negative if the variance rose. It is empty if no sample
         is usable.
+
+    Examples
+    --------
+    >>> cleaned, ica = clean(raw)
+    >>> variance_removed(raw, cleaned, ica)["eeg"] > 0
+    True
     """
     comparison = compare(before, after, ica)
     return comparison.variance_removed if comparison else {}
 
 
-@block_threads()
 def write_report(
     path: str | Path,
-    before: Any,
-    after: Any,
-    ica: Any,
+    before: Instance,
+    after: Instance,
+    ica: BaseICA,
     *,
     title: str = "",
     removal: str = "subtract",
@@ -58,14 +57,19 @@ def write_report(
 ) -> None:
     """Write the report of a cleaning, as one HTML file that needs no network and no script.
 
+    Its first screen says what was removed, what is in doubt, and what changed. Below are the bad
+    channels and spans, the evoked responses, and each component with its map, time course,
+    spectrum and event-locked image.
+
     Parameters
     ----------
     path : path-like
         The file to write.
     before, after : Raw | Epochs
-        The data and their cleaned version, loaded or on disk. Only a bounded sample is read.
+        The data and their cleaned version, loaded or on disk. The charts use a bounded sample.
     ica : ThinICA | SubbandICA
-        The fitted estimator, whose ``exclude`` was removed.
+        The fitted estimator, whose ``exclude`` was removed. It stays unchanged. The verification
+        is its ``quality_``, and is made anew if it has none for that ``exclude``.
     title : str
         The heading, such as the recording's name.
     removal : "subtract" | "wavelet"
@@ -76,67 +80,59 @@ def write_report(
         Whether a reviewer decided which components go. The page then says so.
     overwrite : bool
         Whether to replace an existing file.
+
+    See Also
+    --------
+    add_to_report
+
+    Examples
+    --------
+    >>> cleaned, ica = clean(raw)
+    >>> write_report("sub-01_report.html", raw, cleaned, ica, title="sub-01")
     """
     path = Path(path).expanduser()
-    check_choice("removal", removal, ("subtract", "wavelet"))
     check_free(path, overwrite)
-    comparison = compare(before, after, ica)
-    directions = _directions(ica, before)
-    evidence = Evidence(comparison, ica, directions) if comparison else None
-    rows = text.component_rows(ica, evidence)
-    page = render(
-        "report.html",
-        title=title or "Cleaning report",
-        notes=[notes] if isinstance(notes, str) else list(notes),
-        ica=ica,
-        rows=rows,
-        recording=text.describe_recording(before, ica),
-        summary=text.summary(rows) + " A reviewer decided this." * reviewed,
-        not_found=text.not_found(ica),
-        cautions=text.cautions(ica, rows, evidence, removal),
-        details=text.details(before, ica, removal),
-        measured=_measured(evidence) if evidence else None,
-        **_maps(ica, directions),
-    )
     with staged(path) as temporary:
+        values = contents(before, after, ica, removal, notes, reviewed)
+        page = render("report.html", title=title or "Cleaning report", prefix="", **values)
         temporary.write_text(page, encoding="utf-8")
 
 
-def _directions(ica: Any, inst: Any) -> Array:
-    """Return the unit vector to each fitted sensor, or NaN if it has no place on a map."""
-    info = ica.info.copy()
-    place_electrodes(info, inst.info)
-    geometry = Geometry(info, by_name=False)
-    is_placed = np.isin(range(info["nchan"]), [*geometry.eeg, *geometry.meg])
-    is_placed &= np.array([name not in info["bads"] for name in info.ch_names])
-    return np.where(is_placed[:, np.newaxis], geometry.directions, np.nan)
+def add_to_report(
+    report: "mne.Report",
+    before: Instance,
+    after: Instance,
+    ica: BaseICA,
+    *,
+    title: str = "ICA cleaning",
+    removal: str = "subtract",
+    notes: Iterable[str] = (),
+    reviewed: bool = False,
+    tags: str | Iterable[str] = ("ica",),
+    section: str | None = None,
+    replace: bool = False,
+) -> None:
+    """Add everything that :func:`write_report` shows to an :class:`mne.Report`.
 
+    Parameters
+    ----------
+    report : mne.Report
+        The report, which is changed in place.
+    before, after, ica, removal, notes, reviewed
+        As for :func:`write_report`.
+    title, tags, section, replace
+        As for :meth:`mne.Report.add_html`.
 
-def _maps(ica: Any, directions: Array) -> dict[str, Any]:
-    types, patterns = np.array(ica.info.get_channel_types()), ica.patterns_
-    maps = [
-        draw_maps(kind, patterns[types == kind], directions[types == kind])
-        for kind in dict.fromkeys(types.tolist())
-    ]
-    hint = ""
-    if any(one.ch_type == "eeg" and one.dots is None for one in maps):
-        hint = HOW_TO_SET
-    elif count := int((np.isnan(directions[:, 0]) & (types == "eeg")).sum()):
-        hint = f"EEG channels that have no position, and so are not on the maps: {count}."
-    return {"maps": maps, "map_hint": hint}
-
-
-def _measured(evidence: Evidence) -> dict[str, Any]:
-    """Return the numbers and the charts, the most telling first."""
-    averages = [figures.average_chart(evidence, average) for average in evidence.averages]
-    spectra = figures.spectrum_charts(evidence)
-    shares = evidence.comparison.variance_removed
-    return {
-        "variance": {text.type_name(kind): share for kind, share in shares.items()},
-        "alpha": evidence.alpha_change,
-        "has_posterior": evidence.is_posterior.any(),
-        "seconds": evidence.context.lengths.sum() / evidence.context.sfreq,
-        "highpass": HIGHPASS,
-        "charts": [*averages[:2], *spectra[:1], *averages[2:], *spectra[1:]],
-        "stretch": figures.stretch_chart(evidence),
-    }
+    Examples
+    --------
+    >>> cleaned, ica = clean(raw)
+    >>> report = mne.Report(title="sub-01")
+    >>> add_to_report(report, raw, cleaned, ica)
+    >>> report.save("sub-01.html", open_browser=False)
+    """
+    if not isinstance(report, mne.Report):
+        raise TypeError(f"report must be an instance of mne.Report, got {type(report).__name__}.")
+    values = contents(before, after, ica, removal, notes, reviewed)
+    # Several cleanings may share a report, and their links must not cross.
+    html = render("section.html", title="", prefix=f"thinica-{uuid4().hex[:8]}-", **values)
+    report.add_html(html, title, tags=tags, section=section, replace=replace)

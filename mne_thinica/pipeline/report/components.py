@@ -1,0 +1,115 @@
+"""What a reviewer needs to decide on each component: its size, its rhythm and its events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...adapters.recordings import is_raw
+from ...adapters.text import counted
+from ...artifacts.registry import noun
+from ...core.data.linalg import Array
+from ...viz.components import PanelAxes, Panels, draw_panels
+from .measures import EXCERPT_SECONDS, Events, Evidence
+from .text import amount
+
+_WINDOW = (0.4, 0.6)  # seconds before and after an event
+_MOST_ROWS = 80
+_N_PEAKS = 20
+_N_PARTS = 100
+_TASK = "task event"
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """A component's size in words, its row of panels, and a caption for each of them."""
+
+    size: str
+    picture: str
+    captions: tuple[str, ...]
+
+
+def portraits(evidence: Evidence, onsets: dict[str, Array]) -> list[Portrait]:
+    """Measure and draw every component, as it appears on the channel where it is largest."""
+    comparison, sfreq = evidence.comparison, evidence.context.sfreq
+    freqs, power = evidence.spectrum(evidence.sources)
+    if len(freqs) < 2:
+        return []
+    inst, n_samples = comparison.recording.inst, comparison.originals[0].n_samples
+    parts = comparison.timeline * _N_PARTS // n_samples
+    parts, firsts = np.unique(parts, return_index=True)
+    longest = min(int(EXCERPT_SECONDS * sfreq), evidence.context.lengths.max())
+    shared = PanelAxes(
+        np.arange(longest) / sfreq,
+        (parts + 0.5) / _N_PARTS * (n_samples / sfreq if is_raw(inst) else len(inst.events)),
+        freqs,
+        evidence.around(Events(np.zeros(1, int), np.ones(1)), _WINDOW)[0],
+    )
+    known = {noun(label): events for label, events in evidence.events.items()}
+    known |= _task_events(evidence, onsets)
+    sizes, captions, panels = [], [], []
+    for index, row in enumerate(peak_rows(evidence.patterns, evidence.ica.scales_)):
+        gain, (factor, unit) = evidence.patterns[row, index], evidence.unit(row)
+        course, name = gain * evidence.sources[index].astype(float), evidence.ica.ch_names[row]
+        own = noun(evidence.labels.get(index, ""))
+        kind, events = _locking(evidence, course, own, known)
+        events = events.thinned(_MOST_ROWS)
+        trials = events.signs[:, np.newaxis] * course[evidence.around(events, _WINDOW)[1]]
+        typical = events.samples if kind == own else evidence.extremes(course, 5)
+        window = evidence.window_at(evidence.typical(course, typical))
+        epoch, times = evidence.clock(comparison.timeline[window])
+        peaks = np.maximum.reduceat(abs(course), firsts)
+        spectra = np.array([evidence.spectra[1][0, row], gain**2 * power[index]])
+        panels.append(Panels(course[window], peaks, spectra, trials))
+        channel = comparison.before[row].astype(float)
+        share = 1 - (channel - course).var() / channel.var() if channel.var() else 0.0
+        sizes.append(
+            f"Largest at {name}: {amount(factor * course.std(), unit)} RMS, "
+            f"{max(share, 0):.0%} of that channel's variance."
+        )
+        start = f"from {times[0]:.0f} s" if epoch is None else f"in epoch {epoch}"
+        captions.append(
+            (
+                f"At {name}, seconds {start}; ±{amount(factor * abs(course[window]).max(), unit)}",
+                f"Peaks by {'second' if epoch is None else 'epoch'}, to "
+                f"{amount(factor * peaks.max(), unit)}",
+                f"Spectrum; grey is {name}",
+                f"Around {counted(len(trials), kind)}",
+            )
+        )
+    return list(map(Portrait, sizes, draw_panels(panels, shared), captions))
+
+
+def peak_rows(patterns: Array, scales: Array) -> Array:
+    """Return the channel where each component is largest."""
+    return abs(patterns.T / scales).argmax(axis=1)
+
+
+def _task_events(evidence: Evidence, onsets: dict[str, Array]) -> dict[str, Events]:
+    """Return the events of all conditions that fall in the sample, one condition after another."""
+    timeline = evidence.comparison.timeline
+    wanted = np.concatenate([np.empty(0, int), *onsets.values()])
+    samples = np.searchsorted(timeline, wanted).clip(max=len(timeline) - 1)
+    samples = samples[timeline[samples] == wanted]
+    return {_TASK: Events(samples, np.ones(len(samples)))} if len(samples) > 1 else {}
+
+
+def _locking(
+    evidence: Evidence, course: Array, own: str, known: dict[str, Events]
+) -> tuple[str, Events]:
+    """Choose the events to draw a course around.
+
+    They are those of its label, else those with which it clearly repeats, which shows the rest
+    of a blink or a response to the task, else its own largest peaks.
+    """
+    if own in known:
+        return own, known[own]
+    margins = {}
+    for kind, events in known.items():
+        events = events.thinned()
+        trials = events.signs[:, np.newaxis] * course[evidence.around(events, _WINDOW)[1]]
+        repeating = (trials[::2].mean(axis=0) * trials[1::2].mean(axis=0)).mean()
+        margins[kind] = repeating - (0.02 + 2 / len(trials)) * trials.var()  # beyond chance
+    if margins and margins[best := max(margins, key=margins.__getitem__)] > 0:
+        return best, known[best]
+    peaks = evidence.extremes(course, _N_PEAKS)
+    return "large peak", Events(peaks, np.sign(course[peaks]))

@@ -1,0 +1,131 @@
+"""The faulty channels and spans of a recording, and what a repair changed."""
+
+from dataclasses import dataclass, replace
+
+import mne
+import numpy as np
+
+from ...adapters.recordings import Instance, is_raw
+from ...adapters.text import counted, listed
+from ...core.data.linalg import Array
+from ...quality.record import Quality
+from ...viz.overlays import draw_spans
+from .figures import Chart, traces_chart
+from .measures import EXCERPT_SECONDS, Curves, Evidence, spread
+
+_MOST_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Spans:
+    """The spans of one description: who marked them, their channels, and (onset, duration)."""
+
+    source: str
+    description: str
+    channels: list[str]
+    bars: Array
+
+    @property
+    def seconds(self) -> float:
+        """The time that they cover, counting an overlap once."""
+        return covered_seconds(*self.bars.T)
+
+    @property
+    def where(self) -> str:
+        """The channels, in words."""
+        return listed(self.channels) or "all"
+
+
+def covered_seconds(onsets: Array, durations: Array) -> float:
+    """Return the length of the union of spans."""
+    order = np.argsort(onsets)
+    starts, stops = onsets[order], np.maximum.accumulate((onsets + durations)[order])
+    return float((stops - np.maximum(starts, np.r_[-np.inf, stops][:-1])).sum())
+
+
+def list_spans(inst: Instance, quality: Quality) -> list[Spans]:
+    """Group the user's bad spans, those that were found, and the repairs."""
+    sources = {
+        "Found": quality.bad_spans,
+        "Repaired": getattr(quality, "repairs", quality.bad_spans[:0]),
+    }
+    groups = []
+    if is_raw(inst):
+        own = inst.annotations
+        is_bad = [description.upper().startswith("BAD") for description in own.description]
+        groups += _grouped("Marked by you", own[np.flatnonzero(is_bad)], inst.first_time)
+    for source, notes in sources.items():
+        shift = inst.first_time if is_raw(inst) and notes.orig_time is not None else 0.0
+        groups += _grouped(source, notes, shift)
+    return groups
+
+
+def _grouped(source: str, notes: mne.Annotations, shift: float) -> list[Spans]:
+    groups = []
+    for description in dict.fromkeys(notes.description.tolist()):
+        rows = (notes.description == description) & (notes.duration > 0)
+        names = notes.ch_names[rows]
+        channels = [name for some in names for name in some] if all(names) else []
+        bars = np.c_[notes.onset[rows] - shift, notes.duration[rows]]
+        groups += [Spans(source, description, list(dict.fromkeys(channels)), bars)] * len(bars[:1])
+    return groups
+
+
+def summary(quality: Quality, groups: list[Spans]) -> str:
+    """Count what was found and what was repaired, in one sentence."""
+    parts = [counted(len(quality.bad_channels), "bad channel")] * bool(quality.bad_channels)
+    for source, noun in (("Found", "bad span"), ("Repaired", "repair")):
+        if found := [group.bars for group in groups if group.source == source]:
+            bars = np.vstack(found)
+            parts.append(f"{counted(len(bars), noun)} over {covered_seconds(*bars.T):.3g} s")
+    return f"{', '.join(parts)}." if parts else ""
+
+
+def timeline_chart(inst: Instance, groups: list[Spans]) -> Chart:
+    """Draw where in the recording the spans lie."""
+    longest = sorted(groups, key=lambda group: -group.seconds)[:_MOST_ROWS]
+    shown = [group for group in groups if any(group is one for one in longest)]
+    rows = {f"{group.source.split()[0]}: {group.description}": group.bars for group in shown}
+    if is_raw(inst):
+        picture = draw_spans(rows, inst.n_times / inst.info["sfreq"], "s")
+    else:
+        length = len(inst.times) / inst.info["sfreq"]
+        picture = draw_spans(
+            {k: bars / length for k, bars in rows.items()}, len(inst.events), "Epoch"
+        )
+    remark = f"the {len(shown)} longest kinds" if len(shown) < len(groups) else ""
+    return Chart("Where they lie", remark, picture)
+
+
+def span_charts(evidence: Evidence, groups: list[Spans]) -> list[Chart]:
+    """Draw the longest span that was found and the longest repair, before and after."""
+    charts = []
+    for source, title in (("Found", "The longest bad span"), ("Repaired", "The longest repair")):
+        spans: list[tuple[float, float, str]] = [
+            (a, b, one.description) for one in groups if one.source == source for a, b in one.bars
+        ]
+        if not spans:
+            continue
+        # A channel that is bad throughout has no beginning to show.
+        onset, duration, description = max(spans, key=lambda span: (span[0] > 0, span[1]))
+        epoch, curves = _traces(evidence, onset + min(duration, EXCERPT_SECONDS / 2) / 2)
+        chart = traces_chart(evidence, title, curves)
+        place = f"at {onset:.1f} s" if epoch is None else f"in epoch {epoch}"
+        remark = f"{description}, {duration:.3g} s {place}; unfiltered, {chart.remark}"
+        charts.append(replace(chart, remark=remark))
+    return charts
+
+
+def _traces(evidence: Evidence, centre: float) -> tuple[int | None, Curves]:
+    """Read the seconds around a moment, from the channel with the largest swing to the least."""
+    originals, sfreq = evidence.comparison.originals, evidence.context.sfreq
+    spans, sample = originals[0].spans, round(centre * sfreq)
+    first, last = spans[min(int(np.searchsorted(spans[:, 1], sample, "right")), len(spans) - 1)]
+    size = min(int(EXCERPT_SECONDS * sfreq), last - first)
+    start = int(np.clip(sample - size // 2, first, last - size))
+    data = np.array([one.read(start, start + size) for one in originals])
+    data = np.nan_to_num(data, posinf=0, neginf=0)
+    before, after = data - np.median(data, axis=2, keepdims=True)
+    rows = spread(evidence.ranked(np.ptp(before, axis=1), np.ones(len(before), bool)))
+    epoch, times = evidence.clock(np.arange(start, start + size))
+    return epoch, Curves(rows, times, before[rows], after[rows])

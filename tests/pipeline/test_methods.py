@@ -1,0 +1,84 @@
+import json
+from dataclasses import replace
+
+import mne
+import pytest
+
+from mne_thinica import SubbandICA, ThinICA, __version__, clean, describe_methods
+from mne_thinica.pipeline.report import fit_facts
+from mne_thinica.quality.record import Quality
+
+
+@pytest.fixture(scope="module")
+def ica(simulation):
+    return clean(simulation.raw)[1]
+
+
+def with_quality(ica, **fields):
+    ica = ica.copy()
+    ica.quality_ = replace(Quality(), **fields)
+    return ica
+
+
+def test_one_recording(ica):
+    paragraph, references = describe_methods(ica).split("\n\n")
+    for expected in (
+        f"mne-thinica {__version__} and MNE-Python {mne.__version__}",
+        "32 EEG channels of rank 32, high-passed at 1 Hz, with the default settings",
+        "components removed was 1: blink 1.",
+    ):
+        assert expected in paragraph
+    assert [line.split(",")[0] for line in references.splitlines()] == ["Cruces", "Gramfort"]
+    assert not any(word in paragraph for word in ("reviewer", "wavelet", "median", "repair"))
+
+
+def test_settings_and_their_citations(raw):
+    ica = SubbandICA(3, contrast="sobi", wavelet="db4").fit(raw)
+    ica.exclude = [0, 2]
+    text = describe_methods(ica, removal="wavelet", reviewed=True)
+    for expected in (
+        "contrast = sobi, wavelet = db4, and gave 3 components",
+        "A reviewer decided which components to remove.",
+        "wavelet transform",
+        "removed was 2: other 2",
+        "\nKopriva, I.",
+    ):
+        assert expected in text
+    assert "sought" not in text
+
+
+def test_a_study_has_medians_and_ranges_from_fits_or_from_json(ica):
+    spans = mne.Annotations([0, 1, 9], [2, 2, 1], "BAD_gross")
+    fits = [
+        with_quality(ica, left={"blink": 0.02}, alpha_change=-0.01),
+        with_quality(ica, left={"blink": 0.04}, bad_channels={"T7": "flat"}, bad_spans=spans),
+        with_quality(ica, left={"blink": 1.0}, concerns=("The blinks stay.",)),
+    ]
+    fits[2].exclude = []
+    text = describe_methods(fits)
+    for expected in (
+        "from 3 recordings",
+        "removed was 1 (0 to 1): blink 1 (0 to 1).",
+        "0 bad channels (0 to 1) and 0 s (0 to 4) of bad data",
+        "left 4% (2 to 100) of the average blink",
+        "changed by -1%",
+        "a concern in 1 of the 3 recordings",
+    ):
+        assert expected in text
+    facts = json.loads(json.dumps([fit_facts(one) for one in fits]))
+    assert describe_methods(facts) == text
+    facts[0] |= {"reviewed": True, "software": "an older version"}
+    text = describe_methods(facts)
+    assert "to remove in 1 of the 3 recordings" in text
+    assert "an older version (in 1 recording) or mne-thinica" in text
+
+
+def test_refusals(ica):
+    with pytest.raises(RuntimeError, match="No fit available"):
+        describe_methods(ThinICA())
+    with pytest.raises(ValueError, match="empty list"):
+        describe_methods([])
+    with pytest.raises(TypeError, match="got ICA"):
+        describe_methods(ica.to_square())
+    with pytest.raises(ValueError, match="removal"):
+        describe_methods(ica, removal="zero")
