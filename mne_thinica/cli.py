@@ -1,16 +1,21 @@
 """The command ``mne-thinica``. Whatever is slow to import loads after the options are checked."""
 
 import argparse
+import ast
 import io
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import __version__
-from .pipeline.study.settings import EXTENSIONS, METHODS, REMOVALS, Settings
-from .pipeline.study.startup import spare_the_collector
+from .artifacts.registry import ARTIFACTS, GROUPS, members
+from .ica.methods import METHODS
+from .pipeline.study.settings import EXTENSIONS, ICLABEL_THRESHOLD, N_SPARE, REMOVALS, Settings
+
+if TYPE_CHECKING:
+    from .pipeline.study.tasks import Outcome
 
 _PACKAGES = (
     "PyWavelets threadpoolctl scikit-learn mne-icalabel mne-bids joblib distributed edfio pybv "
@@ -26,7 +31,6 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     options = _parser().parse_args(argv)
-    spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     # A batch system's request to stop then tidies up as Ctrl-C does.
@@ -61,11 +65,19 @@ def _parser() -> argparse.ArgumentParser:
     clean = command("clean", _clean, "find the artifacts in recordings, and remove them")
     _add_output(clean)
     add = clean.add_argument_group("the fit").add_argument
+    groups = [f"{group} ({' and '.join(members(group))})" for group in GROUPS]
     _add_list(
         add,
         "--targets",
-        "blink, saccade, eog (both), ecg, line, muscle, or a channel (default: auto, the eyes, "
-        "and the heart if there is an ECG lead or MEG)",
+        f"{', '.join([*ARTIFACTS, *groups])}, iclabel, or a channel (default: auto, the eyes, and "
+        "the heart if there is an ECG lead or MEG)",
+    )
+    add(
+        "--iclabel-threshold",
+        type=float,
+        default=ICLABEL_THRESHOLD,
+        metavar="X",
+        help="how sure ICLabel must be of an artifact (default: %(default)s)",
     )
     add("--method", type=_method, choices=METHODS, default="thin", help="default: thin")
     add(
@@ -73,6 +85,12 @@ def _parser() -> argparse.ArgumentParser:
         type=number,
         metavar="P",
         help="how many to extract (default: as many as the targets need)",
+    )
+    add(
+        "--n-spare",
+        type=int,
+        metavar="N",
+        help=f"blind components for a reviewer (default: {N_SPARE}, or 0 with --n-components)",
     )
     add(
         "--share-fit",
@@ -83,7 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     apply = command("apply", _apply, "remove the components of a saved ICA from recordings")
     _add_output(apply)
     add = apply.add_argument_group("the ICA").add_argument
-    add("--ica", required=True, metavar="FILE", help="a file such as x-ica.fif")
+    add("--ica", required=True, metavar="FILE", help="a file such as x-ica.fif, or x.set")
     add(
         "--exclude",
         nargs="*",
@@ -91,6 +109,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="INDEX",
         help="the indices or labels to remove, in place of the saved ones",
     )
+    add("--any-subject", action="store_true", help="in BIDS, apply it to other subjects too")
     _add_study(apply)
     command("sys-info", _sys_info, "print the versions that a bug report needs")
     return parser
@@ -107,6 +126,13 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", metavar="FILE", help="Raw or Epochs files, or one BIDS root")
     add("--removal", choices=REMOVALS, default="subtract", help="default: subtract")
     add("--format", choices=list(EXTENSIONS), default="fif", help="default: fif")
+    add(
+        "--read-option",
+        type=_read_option,
+        action="append",
+        metavar="NAME=VALUE",
+        help="an argument for MNE's reader, such as encoding=latin1; may be repeated",
+    )
     add("--no-report", action="store_true", help="write no report for each recording")
     add("--verbose", action="store_true", help="show MNE's whole log, and where an error arose")
     add = parser.add_argument_group(
@@ -131,6 +157,16 @@ def _method(text: str) -> str:
     return text.lower().removesuffix("ica")
 
 
+def _read_option(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.isidentifier()):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
+    try:
+        return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
+    except (SyntaxError, ValueError):
+        return name, value
+
+
 def number(text: str) -> int | float:
     """Read an integer as one, and anything else as a float."""
     return int(text) if text.lstrip("-").isdigit() else float(text)
@@ -143,6 +179,8 @@ def _clean(options: argparse.Namespace) -> int:
         method=options.method,
         n_components=options.n_components,
         share_fit=options.share_fit,
+        n_spare=options.n_spare,
+        iclabel_threshold=options.iclabel_threshold,
     )
     return _status(outcomes)
 
@@ -151,17 +189,19 @@ def _apply(options: argparse.Namespace) -> int:
     return _status(_study(options, ica=options.ica, exclude=options.exclude))
 
 
-def _status(outcomes: list[Any]) -> int:
+def _status(outcomes: list["Outcome"]) -> int:
     return int(any(outcome.cause for outcome in outcomes))
 
 
-def _study(options: argparse.Namespace, **fit: Any) -> list[Any]:
+def _study(options: argparse.Namespace, **fit: Any) -> list["Outcome"]:
     shared = {name: getattr(options, name) for name in ("removal", "montage", "bads", "eog", "ecg")}
-    settings = Settings(fmt=options.format, **shared, **fit)
+    reading = dict(options.read_option or ())
+    settings = Settings(fmt=options.format, read_options=reading, **shared, **fit)
 
     from mne.utils import use_log_level
 
-    from .pipeline.study.running import PAGE, run_study
+    from .pipeline.study.running import run_study
+    from .pipeline.study.summary import PAGE, tally
 
     with use_log_level("debug" if options.verbose else "info"):
         outcomes = run_study(
@@ -174,13 +214,18 @@ def _study(options: argparse.Namespace, **fit: Any) -> list[Any]:
             n_jobs=options.n_jobs,
             scheduler=options.scheduler,
             complain=_complain,
+            any_subject=getattr(options, "any_subject", False),
         )
     done = [outcome for outcome in outcomes if not outcome.cause]
-    if len(outcomes) > 1:
-        print(f"{len(done)} of {len(outcomes)} recordings are clean. See {options.out / PAGE}")
-    elif done:
-        files = {"Data": done[0].cleaned, "ICA": done[0].ica, "Report": done[0].report}
+    if done and len(outcomes) == 1:
+        one = done[0]
+        files = {"Data": one.cleaned, "ICA": one.ica, "Table": one.components, "Report": one.report}
         print("\n".join(f"{role + ':':8}{path}" for role, path in files.items() if path))
+    if done or len(outcomes) > 1:
+        counts = tally(
+            len(done), sum(bool(one.concerns) for one in done), len(outcomes) - len(done)
+        )
+        print(f"{counts}. See {options.out / PAGE}")
     return outcomes
 
 
@@ -192,7 +237,7 @@ def _demo(options: argparse.Namespace) -> int:
     print(f"This recording is simulated, with blinks and saccades: {path}")
     words = ["clean", str(path.absolute()), f"--out={out}", *["--overwrite"] * options.overwrite]
     outcomes = _study(_parser().parse_args(words))
-    if not outcomes[0].cause:
+    if outcomes[0].cleaned:
         left = artifact_left(outcomes[0].cleaned)
         print(f"The error against the simulation's truth is {left:.1%} of the artifacts' power.")
     return _status(outcomes)

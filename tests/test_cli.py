@@ -12,7 +12,7 @@ import pytest
 
 from mne_thinica import SubbandICA, clean, read_ica
 from mne_thinica.cli import main
-from mne_thinica.pipeline.study import settings, work
+from mne_thinica.pipeline.study import results, settings
 from mne_thinica.pipeline.study.channels import match_channels
 from mne_thinica.simulation import simulate_raw
 
@@ -238,7 +238,7 @@ def test_fault_while_writing_harms_nothing(fault, status, monkeypatch):
 
     assert clean_x() == 0
     earlier = {path: path.read_bytes() for path in Path("out").glob("x*")}
-    monkeypatch.setattr(work, "write_report", fail)
+    monkeypatch.setattr(results, "write_report", fail)
     assert run("clean x.fif --out out --targets saccade --overwrite") == status
     assert {path: path.read_bytes() for path in Path("out").glob("x*")} == earlier
     assert not list(Path("out").glob(".partial*"))

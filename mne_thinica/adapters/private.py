@@ -3,11 +3,14 @@
 Those that we override are together in ``ica.base``.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import mne
 import numpy as np
+from mne._fiff import meas_info
 from mne._fiff.pick import _DATA_CH_TYPES_SPLIT, _picks_to_idx
 from mne._fiff.proj import make_projector
 from mne.channels.layout import _find_topomap_coords
@@ -61,6 +64,35 @@ def flat_positions(places: Array) -> Array:
     if len(rows):
         flat[rows] = _find_topomap_coords(info, rows, ignore_overlap=True, sphere=0.095)
     return flat
+
+
+@contextmanager
+def latin1_names() -> Iterator[None]:
+    """Let MNE write a channel such as "Öz" to FIF, in the way that it writes long names.
+
+    The short field takes ASCII only. Any MNE reads the full name back from the long one.
+    """
+    usual = meas_info._make_ch_names_mapping
+
+    def short_names(chs: list[dict[str, Any]]) -> dict[str, str]:
+        names = [channel["ch_name"] for channel in chs]
+        if all(name.isascii() for name in names):
+            return usual(chs)
+        plain = (name.encode("ascii", "replace").decode()[:10] for name in names)
+        return dict(zip(names, (f"{name}-{i}" for i, name in enumerate(plain)), strict=True))
+
+    meas_info._make_ch_names_mapping = short_names
+    try:
+        yield
+    finally:
+        meas_info._make_ch_names_mapping = usual
+
+
+def eeglab_fields(path: Path) -> dict[str, Any]:
+    """Return the fields of an EEGLAB dataset, in any of its layouts."""
+    from mne.io.eeglab.eeglab import _check_load_mat
+
+    return _check_load_mat(path, None)
 
 
 def name_components(ica: ICA) -> None:

@@ -8,12 +8,13 @@ from mne.utils import verbose
 
 from . import storage
 from .base import BaseICA
+from .eeglab import read_eeglab
 from .methods import METHODS, estimator_class
 
 
 @verbose
 def read_ica(fname: str | Path, verbose: Any = None) -> ICA:
-    """Read an ICA from a ``-ica.fif`` file.
+    """Read an ICA from a ``-ica.fif`` file, or from an EEGLAB dataset.
 
     Parameters
     ----------
@@ -25,8 +26,11 @@ def read_ica(fname: str | Path, verbose: Any = None) -> ICA:
     Returns
     -------
     ThinICA | SubbandICA | mne.preprocessing.ICA
-        The class that was saved, with its settings, ``exclude`` and ``labels_``.
+        The class that was saved, with its settings, ``exclude`` and ``labels_``. A ``.set`` file
+        gives MNE's class, and excludes the components that are marked for rejection.
     """
+    if Path(fname).suffix.lower() == ".set":
+        return read_eeglab(Path(fname).expanduser())
     plain, state = storage.read(Path(fname).expanduser())
     if state is None:
         return plain

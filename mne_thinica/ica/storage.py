@@ -15,6 +15,7 @@ from mne.preprocessing import ICA
 from mne.utils import logger
 
 from ..adapters.files import check_free, staged
+from ..adapters.private import latin1_names
 from ..artifacts.findings import Finding, Findings
 from ..core.data.linalg import Array
 from ..core.tica.contrasts.terms import Cumulants, Sum
@@ -54,7 +55,7 @@ def write(ica: ICA, scales: Array, path: Path, overwrite: bool, state: dict[str,
         },
     )
     logger.info(f"Writing ICA solution to {path}")
-    with staged(path) as temporary:
+    with staged(path) as temporary, latin1_names():
         plain.save(temporary, verbose="warning")
 
 

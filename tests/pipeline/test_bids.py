@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from mne_thinica import clean_study, read_ica
+from mne_thinica.adapters.positions import own_positions
 from mne_thinica.cli import main
 from mne_thinica.simulation import simulate_raw
 
@@ -86,6 +87,85 @@ def test_exported_derivative_reads_back(root, tmp_path):
     assert sorted(raw.info["bads"]) == ["Cz", "Pz"]
     assert raw.get_channel_types("X1") == ["eog"]
     assert list(raw.annotations.description) == ["go"]
+
+
+def add_run(root, raw, **entities):
+    path = mne_bids.BIDSPath("03", **{"task": "go", "datatype": "eeg"} | entities, root=root)
+    raw.info["line_freq"] = 50
+    mne_bids.write_raw_bids(raw, path, format="BrainVision", allow_preload=True, verbose="error")
+    return path
+
+
+def blinking(n_channels=12):
+    return simulate_raw(n_channels=n_channels, duration=30, sfreq=128, artifacts=["blink"]).raw
+
+
+@pytest.mark.parametrize("fmt", ["edf", "brainvision", "eeglab"])
+def test_export_keeps_names_positions_and_inherited_fields(fmt, tmp_path):
+    pytest.importorskip({"edf": "edfio", "brainvision": "pybv", "eeglab": "eeglabio"}[fmt])
+    root, raw = tmp_path / "bids", blinking().rename_channels({"O2": "+A1"})
+    path = add_run(root, raw)
+    (root / "task-go_eeg.json").write_text('{"InstitutionName": "Here", "TaskName": "general"}')
+    (root / "task-no_eeg.json").write_text('{"Instructions": "for another task"}')
+    (outcome,) = clean_study(root, tmp_path / "out", fmt=fmt, bads="+A1", report=False)
+    source = mne_bids.read_raw_bids(path, verbose="error")
+    back = mne_bids.read_raw_bids(
+        mne_bids.get_bids_path_from_fname(outcome.cleaned), verbose="error"
+    )
+    assert (back.ch_names, back.info["bads"]) == (raw.ch_names, ["+A1"])
+    np.testing.assert_allclose(own_positions(back.info), own_positions(source.info))
+    fields = json.loads(outcome.cleaned.with_suffix(".json").read_text())
+    assert (fields["InstitutionName"], fields["TaskName"]) == ("Here", "go")
+    assert "Instructions" not in fields
+
+
+def test_users_montage_reaches_the_export(root, tmp_path):
+    options = {"subjects": "02", "fmt": "brainvision", "montage": "biosemi64", "report": False}
+    (outcome,) = clean_study(root, tmp_path / "out", **options)
+    back = mne_bids.read_raw_bids(
+        mne_bids.get_bids_path_from_fname(outcome.cleaned), verbose="error"
+    )
+    expected = back.copy().set_montage("biosemi64", on_missing="ignore")
+    np.testing.assert_allclose(
+        own_positions(back.info)[0], own_positions(expected.info)[0], atol=1e-6
+    )
+
+
+def test_descriptions_and_caps_stay_apart(tmp_path):
+    root = tmp_path / "bids"
+    for description in "ab":
+        add_run(root, blinking(), description=description)
+    for acquisition, n_channels in (("small", 12), ("large", 16)):
+        add_run(root, blinking(n_channels).set_montage(None), acquisition=acquisition, session="a")
+    outcomes = clean_study(root, tmp_path / "out", fmt="brainvision", share_fit=True, report=False)
+    assert [outcome.status for outcome in outcomes] == ["cleaned"] * 4
+    assert len({outcome.cleaned for outcome in outcomes}) == 4
+
+
+def test_no_recording_is_left_out_in_silence(tmp_path, capsys):
+    root = tmp_path / "bids"
+    add_run(root, blinking(), task="noise")
+    (root / "sub-03/ieeg/sub-03_task-a_ieeg.mefd").mkdir(parents=True)
+    (root / "sub-03/meg/sub-03_task-b_meg").mkdir(parents=True)
+    (root / "sub-03/ieeg/sub-03_task-c_ieeg.nwb").touch()
+    (root / "sub-03/meg/sub-03_task-noise_meg.fif").touch()
+    assert main(["clean", str(root), f"--out={tmp_path / 'out'}", "--no-report"]) == 1
+    said = capsys.readouterr()
+    assert "task-noise: removed" in said.out
+    assert "task-noise_meg.fif" in said.out
+    for name in ("a_ieeg.mefd:", "b_meg:", "c_ieeg.nwb:"):
+        assert name in said.err
+
+
+def test_one_subjects_ica_is_not_applied_to_others(root, tmp_path, capsys):
+    (outcome,) = clean_study(root, tmp_path / "out", subjects="02", report=False)
+    words = ["apply", str(root), f"--ica={outcome.ica}", f"--out={tmp_path / 'all'}", "--no-report"]
+    for more in ([], ["--subject=01"]):
+        assert main([*words, *more]) == 1
+        assert "--any-subject" in capsys.readouterr().err
+    assert not (tmp_path / "all").exists()
+    assert main([*words, "--subject=02"]) == 0
+    assert main([*words, "--any-subject"]) == 0
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
+import operator
 import os
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import mne
@@ -7,6 +10,7 @@ import numpy as np
 import pytest
 
 from mne_thinica import clean_study
+from mne_thinica.pipeline.study import executors
 from mne_thinica.pipeline.study.executors import choose_runner
 from mne_thinica.simulation import simulate_raw
 
@@ -72,7 +76,7 @@ def test_joblib_equals_serial(serial, tmp_path):
 def test_joblib_survives_a_death_and_shares_the_cores(monkeypatch):
     joblib = pytest.importorskip("joblib")
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "64")
-    results = [result for (result,) in choose_runner(2, None)(probes())]
+    results = [result for (result,) in choose_runner(operator.call, 2, None)(probes())]
     (death,) = [result for result in results if isinstance(result, str)]
     assert "worker process died" in death
     results.remove(death)
@@ -106,8 +110,48 @@ def test_dask_gives_up_on_a_deadly_task(cluster):
     from distributed import Client
 
     with Client(cluster, set_as_default=False) as client:
-        results = [result for (result,) in choose_runner(None, client)(probes()[1:2])]
+        results = [
+            result for (result,) in choose_runner(operator.call, None, client)(probes()[1:2])
+        ]
     assert results == ["The worker process died, perhaps for lack of memory."]
+
+
+def test_negative_n_jobs_counts_back_from_the_cores(monkeypatch):
+    joblib = pytest.importorskip("joblib")
+    sizes = []
+    monkeypatch.setattr(executors, "_in_pool", lambda work, tasks, size: sizes.append(size))
+    monkeypatch.setattr(joblib._parallel_backends, "cpu_count", lambda: 8)
+    for n_jobs in (-1, -2, -5):
+        choose_runner(abs, n_jobs, None)(range(20))
+    assert sizes == [8, 7, 4]
+    assert list(choose_runner(abs, -99, None)([-1, -2])) == [1, 2]
+
+
+def test_scheduler_needs_no_copy_of_the_package(serial, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    script = """
+import asyncio, sys
+sys.modules["mne_thinica"] = None
+from distributed import Scheduler
+async def serve():
+    async with Scheduler(host="127.0.0.1", port=0, dashboard_address="127.0.0.1:0") as scheduler:
+        print(scheduler.address, flush=True)
+        await scheduler.finished()
+asyncio.run(serve())
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as scheduler:
+        try:
+            address = scheduler.stdout.readline().decode().strip()
+            command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--no-nanny"]
+            command += ["--host=127.0.0.1", "--no-dashboard", "--nthreads=1"]
+            with subprocess.Popen([*command, f"--local-directory={tmp_path}"]) as worker:
+                try:
+                    with distributed.Client(address, set_as_default=False) as client:
+                        assert_as_serial(serial[:1], tmp_path / "out", scheduler=client)
+                finally:
+                    worker.kill()
+        finally:
+            scheduler.kill()
 
 
 def test_unreachable_scheduler(serial, tmp_path):

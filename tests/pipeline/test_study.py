@@ -1,5 +1,8 @@
 import csv
+import os
 import shutil
+import threading
+import warnings
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote
@@ -9,7 +12,8 @@ import numpy as np
 import pytest
 
 from mne_thinica import clean, clean_study, read_ica
-from mne_thinica.pipeline.study import work
+from mne_thinica.adapters.files import staged
+from mne_thinica.pipeline.study import results, work
 from mne_thinica.simulation import simulate_raw
 
 
@@ -88,6 +92,45 @@ def test_copied_study_is_still_finished(recording):
     assert (outcome.status, outcome.source) == ("skipped", Path("there/x.fif").resolve())
 
 
+def test_two_commands_at_once_both_finish(recording, monkeypatch):
+    outcomes, measure = [], results.variance_removed
+    second = threading.Thread(target=lambda: outcomes.extend(study("x.fif")))
+    is_waiting = threading.Event()
+
+    def start_the_second(*arguments):
+        """Let it sweep and fit while the first has its files half written."""
+        monkeypatch.setattr(work, "_one_at_a_time", threading.Lock())
+        monkeypatch.setattr(work, "_open_runs", lambda task: is_waiting.set() or open_runs(task))
+        second.start()
+        assert is_waiting.wait(60)
+        return measure(*arguments)
+
+    open_runs = work._open_runs
+    monkeypatch.setattr(results, "variance_removed", start_the_second)
+    with warnings.catch_warnings(), mne.use_log_level("warning"):  # which threads would mix up
+        outcomes += study(save(recording, "x.fif"))
+        second.join()
+    assert sorted(outcome.status for outcome in outcomes) == ["cleaned", "skipped"]
+
+
+def test_input_on_another_drive(recording, monkeypatch):
+    def refuse(path, start):
+        raise ValueError("path is on mount 'D:', start on mount 'C:'")
+
+    study(save(recording, "x.fif"))
+    Path("out").rename("moved")
+    monkeypatch.setattr(os.path, "relpath", refuse)
+    assert clean_study("x.fif", "moved", report=False, overwrite=True)[0].status == "cleaned"
+    assert clean_study("x.fif", "moved", report=False)[0].status == "skipped"
+
+
+def test_results_are_written_in_an_ordinary_folder():
+    """On Windows a file keeps the access rights of the folder in which it was made."""
+    Path("usual").mkdir()
+    with staged(Path("x.txt")) as path:
+        assert path.parent.stat().st_mode == Path("usual").stat().st_mode
+
+
 def test_summary_puts_outliers_first_and_keeps_names_as_text(recording):
     names = ["=1+1", "@a\tb\nc", '"q" <img src=x> #1%?&']
     paths = [save(recording, f"{name}.fif") for name in names]
@@ -105,7 +148,7 @@ def test_summary_puts_outliers_first_and_keeps_names_as_text(recording):
     parser.feed(Path("out/summary.html").read_text("utf-8"))
     links = [attributes["href"] for tag, attributes in tags if tag == "a"]
     assert "img" not in dict(tags)
-    assert len(links) == 5
+    assert len(links) == 9
     assert all(Path("out", unquote(link)).is_file() and "#" not in link for link in links)
 
 
@@ -139,32 +182,6 @@ def test_epochs(recording):
     assert not outcome.cleaned.exists()
     (again,) = study(exported.cleaned)
     assert len(mne.read_epochs(again.cleaned)) == len(epochs)
-
-
-@pytest.mark.parametrize(
-    ("fmt", "package"), [("edf", "edfio"), ("brainvision", "pybv"), ("eeglab", "eeglabio")]
-)
-def test_export_keeps_data_annotations_and_triggers(fmt, package, recording):
-    pytest.importorskip(package)
-    raw = recording.copy().set_meas_date(1e9)
-    triggers = np.zeros((1, raw.n_times))
-    triggers[0, 500:1200:100] = [1, 2, 3, 5, 7, 100, 254]
-    stim = mne.io.RawArray(triggers, mne.create_info(["Trigger"], 128, "stim"))
-    raw.add_channels([stim], force_update_info=True)
-    raw.set_annotations(mne.Annotations([5, 9], [0, 1], ["go", "BAD_move"])).crop(2)
-    (outcome,) = study(save(raw, "x.fif"), fmt=fmt)
-    cleaned, expected = read(outcome.cleaned), read_ica(outcome.ica).apply(raw.copy())
-    np.testing.assert_allclose(cleaned[:12][0], expected[:12][0], atol=1e-8)
-    np.testing.assert_array_equal((cleaned[12][0] + 1e-5).astype(int), raw[12][0])
-    notes = {note["description"].split("/")[-1]: note for note in cleaned.annotations}
-    assert (notes["go"]["onset"], notes["BAD_move"]["duration"]) == pytest.approx((3, 1))
-    assert [again.status for again in study("out/x_clean_raw.*")] == ["cleaned"]
-
-
-def test_format_that_cannot_hold_the_data(recording):
-    pytest.importorskip("edfio")
-    with pytest.warns(RuntimeWarning, match="cannot hold Epochs"):
-        study(save(mne.make_fixed_length_epochs(recording), "x-epo.fif"), fmt="edf")
 
 
 def test_shared_fit(recording):

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 import mne
 from mne.utils import warn
 
 from ...adapters.names import electrode
+from ...adapters.recordings import Instance
+from ...adapters.text import listed
 from .settings import Settings
 
 
@@ -34,7 +36,7 @@ def _meant(word: str, names: Sequence[str]) -> list[str]:
     """Match exactly, or but for case and punctuation, or else by the electrode."""
     bare = _bare(word)
     return (
-        [name for name in names if name == word]
+        [name for name in names if name in (word, fif_name(word))]
         or [name for name in names if _bare(name) == bare]
         or [name for name in names if (electrode(name) or None) == bare.removeprefix("eeg")]
     )
@@ -45,11 +47,10 @@ def _bare(name: str) -> str:
 
 
 def _some(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - 8} more" if len(names) > 8 else ""
-    return ", ".join(map(repr, names[:8])) + rest
+    return listed(map(repr, names), 8)
 
 
-def read_montage(montage: str | Path) -> Any:
+def read_montage(montage: str | Path) -> mne.channels.DigMontage:
     """Return a built-in montage by its name, or the one in a file."""
     is_file = isinstance(montage, Path)
     try:
@@ -57,7 +58,10 @@ def read_montage(montage: str | Path) -> Any:
             return mne.channels.make_standard_montage(montage)
         if str(montage).lower().endswith(".fif"):
             return mne.channels.read_dig_fif(montage, verbose="error")
-        return mne.channels.read_custom_montage(montage)
+        with TemporaryDirectory() as folder:  # MNE insists on an extension in lower case
+            twin = Path(folder, "montage" + Path(montage).suffix.lower())
+            twin.write_bytes(Path(montage).read_bytes())
+            return mne.channels.read_custom_montage(twin)
     except Exception as error:  # each reader fails in its own ways
         if is_file:
             raise ValueError(f"MNE cannot read the montage {montage}: {error}") from error
@@ -67,8 +71,8 @@ def read_montage(montage: str | Path) -> Any:
         ) from error
 
 
-def prepare_channels(inst: Any, settings: Settings) -> list[str]:
-    """Set types, bad channels and positions in place, and return notes on the new types."""
+def prepare_channels(inst: Instance, settings: Settings) -> list[str]:
+    """Set types, bad channels and positions in place, and return notes on what has changed."""
     eog, ecg, bads = (
         match_channels(getattr(settings, option), inst.ch_names, option)
         for option in ("eog", "ecg", "bads")
@@ -80,13 +84,26 @@ def prepare_channels(inst: Any, settings: Settings) -> list[str]:
     inst.info["bads"] = list(dict.fromkeys([*inst.info["bads"], *bads]))
     if settings.montage is not None:
         _set_montage(inst, read_montage(settings.montage))
+    spelt = {name: fif_name(name) for name in inst.ch_names if fif_name(name) != name}
+    inst.rename_channels(spelt, verbose="error")
     return [
-        f"Channel {name!r} is used as an {kind.upper()} lead, so it is not cleaned."
-        for name, kind in types.items()
+        *(
+            f"Channel {n!r} is used as an {k.upper()} lead, so it is not cleaned."
+            for n, k in types.items()
+        ),
+        *(
+            f"Channel {old!r} is saved as {new}: FIF holds Latin-1 only."
+            for old, new in spelt.items()
+        ),
     ]
 
 
-def _set_montage(inst: Any, montage: Any) -> None:
+def fif_name(name: str) -> str:
+    """Return a channel's name with a code for each letter that the ICA's file cannot hold."""
+    return "".join(letter if ord(letter) < 256 else f"U+{ord(letter):04X}" for letter in name)
+
+
+def _set_montage(inst: Instance, montage: mne.channels.DigMontage) -> None:
     """Give the montage the recording's own spelling of each electrode, and set it."""
     kinds = zip(inst.ch_names, inst.get_channel_types(), strict=True)
     names = [name for name, kind in kinds if kind in ("eeg", "seeg", "ecog", "dbs")]

@@ -1,45 +1,57 @@
 """Running tasks one by one, side by side through joblib, or on a Dask cluster."""
 
+import pickle
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 from mne.utils import logger
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from ...core.data.checks import check_integer
+from ...core.data.checks import is_integer
 from .settings import require
-from .startup import spare_the_collector
 from .tasks import Outcome, Task
 
+Work = Callable[[Task], list[Outcome]]
 Results = Generator[list[Outcome], None, None]
 _DIED = "The worker process died, perhaps for lack of memory."
 
 
-def choose_runner(n_jobs: int | None, scheduler: Any) -> Callable[[Sequence[Task]], Results]:
-    """Return a function that runs tasks, and yields the outcomes of each as it ends."""
-    n_jobs = 1 if n_jobs is None else check_integer("n_jobs", n_jobs, least=-1)
+def choose_runner(
+    work: Work, n_jobs: int | None, scheduler: Any
+) -> Callable[[Sequence[Task]], Results]:
+    """Return a function that does the work of each task, and yields its outcomes as it ends."""
+    n_jobs = 1 if n_jobs is None else n_jobs
+    if not is_integer(n_jobs):
+        raise TypeError(f"n_jobs must be an integer or None, got {n_jobs!r}.")
     if n_jobs == 0:
-        raise ValueError("n_jobs must be at least 1, or -1 for every core, got 0.")
+        raise ValueError(
+            "n_jobs must be at least 1, or -1 for every core, -2 for all but one, and so on, got 0."
+        )
     if scheduler is not None:
         if n_jobs != 1:
             raise ValueError("Give n_jobs or a scheduler, not both: a cluster has its own workers.")
         require("distributed", "dask", "A scheduler")
-        return lambda tasks: _on_cluster(tasks, scheduler)
+        return lambda tasks: _on_cluster(work, tasks, scheduler)
     if n_jobs != 1:
         require("joblib", "parallel", "More than one job")
-    return lambda tasks: _in_turn(tasks) if 1 in (n_jobs, len(tasks)) else _in_pool(tasks, n_jobs)
+    return lambda tasks: _on_this_machine(work, tasks, n_jobs)
 
 
-def _in_turn(tasks: Sequence[Task]) -> Results:
-    return (task() for task in tasks)
+def _on_this_machine(work: Work, tasks: Sequence[Task], n_jobs: int) -> Results:
+    if n_jobs < 0:
+        from joblib import effective_n_jobs
+
+        n_jobs = effective_n_jobs(n_jobs)
+    size = min(n_jobs, len(tasks))
+    return (work(task) for task in tasks) if size == 1 else _in_pool(work, tasks, size)
 
 
-def _in_pool(tasks: Sequence[Task], n_jobs: int) -> Results:
+def _in_pool(work: Work, tasks: Sequence[Task], size: int) -> Results:
     from joblib import Parallel, cpu_count, delayed, parallel_config
 
-    size = min(cpu_count() if n_jobs == -1 else n_jobs, len(tasks))
     allowed = [library["num_threads"] for library in threadpool_info()]
     n_threads = max(min([cpu_count() // size, *allowed]), 1)
     waiting = dict(enumerate(tasks))
@@ -47,7 +59,7 @@ def _in_pool(tasks: Sequence[Task], n_jobs: int) -> Results:
     def run(indices: list[int]) -> Results:
         with parallel_config("loky", inner_max_num_threads=n_threads):
             pool = Parallel(size, return_as="generator_unordered", batch_size=1)
-            results = pool(delayed(_numbered)(index, tasks[index]) for index in indices)
+            results = pool(delayed(_numbered)(index, work, tasks[index]) for index in indices)
         for index, outcomes in results:
             del waiting[index]
             yield outcomes
@@ -64,12 +76,12 @@ def _in_pool(tasks: Sequence[Task], n_jobs: int) -> Results:
                     yield waiting.pop(index).failed(RuntimeError(_DIED))
 
 
-def _numbered(index: int, task: Task) -> tuple[int, list[Outcome]]:
-    spare_the_collector()
-    return index, task()
+def _numbered(index: int, work: Work, task: Task) -> tuple[int, list[Outcome]]:
+    return index, work(task)
 
 
-def _on_cluster(tasks: Sequence[Task], scheduler: Any) -> Results:
+def _on_cluster(work: Work, tasks: Sequence[Task], scheduler: Any) -> Results:
+    import cloudpickle
     from distributed import Client, KilledWorker, as_completed
 
     is_client = isinstance(scheduler, Client)
@@ -82,22 +94,42 @@ def _on_cluster(tasks: Sequence[Task], scheduler: Any) -> Results:
     with connection as client:
         if not client.nthreads():
             logger.info("Waiting for the cluster's first worker")
-        futures = {client.submit(_on_worker, task.__call__, pure=False): task for task in tasks}
+        futures = {
+            client.submit(pickle.loads, cloudpickle.dumps(_Sealed(work, task)), pure=False): task
+            for task in tasks
+        }
         for future in as_completed(futures, loop=client.loop):
             try:
                 outcomes = future.result()
             except KilledWorker:  # Dask has tried it on several workers by now
                 outcomes = futures[future].failed(RuntimeError(_DIED))
+            except ModuleNotFoundError as error:
+                lack = ImportError(f"Install {error.name} where the cluster's workers run.")
+                outcomes = futures[future].failed(lack)
             except Exception as error:
                 outcomes = futures[future].failed(error)
             future.release()  # or the death of the worker that holds the result would rerun it
             yield outcomes
 
 
-def _on_worker(work: Callable[[], list[Outcome]]) -> list[Outcome]:
+@dataclass
+class _Sealed:
+    """Work that is done by unpickling it.
+
+    A scheduler unpickles what it is sent, and may lack this package. So it only gets bytes.
+    """
+
+    work: Work
+    task: Task
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _on_worker, (self.work, self.task)
+
+
+def _on_worker(work: Work, task: Task) -> list[Outcome]:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
     from distributed import get_worker
 
     # The limit stays, since lifting it would do so for a task on another thread too.
     threadpool_limits(get_worker().state.nthreads, "blas")
-    return work()
+    return work(task)

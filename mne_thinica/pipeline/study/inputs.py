@@ -5,16 +5,22 @@ import os
 import re
 import zlib
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mne.utils import use_log_level
 
+from .reading import companions, files_of, read_recording, split_name
 from .settings import EXTENSIONS
 
-COMPANIONS = {".vhdr": (".eeg", ".vmrk"), ".ahdr": (".eeg", ".amrk"), ".set": (".fdt",)}
+if TYPE_CHECKING:
+    from ...adapters.recordings import Instance
+
+TABLE_END = "_components.tsv"
+Paths = str | os.PathLike | Iterable[str | os.PathLike]
 
 
 @dataclass(frozen=True)
@@ -45,16 +51,19 @@ class Entry:
             "cleaned": f"{stem}_clean_{kind}{EXTENSIONS[fmt]}",
             "ica": f"{stem}-ica.fif",
             "report": f"{stem}_report.html",
+            "components": stem + TABLE_END,
         }
 
+    def descriptions(self) -> tuple[Path, ...]:
+        """Return every file beside the recording's own that its results depend on."""
+        return self.sidecars
 
-def split_name(path: Path) -> tuple[str, str]:
-    """Return a file's name without its extension, and that extension in lower case."""
-    match = re.fullmatch(r"(.+?)(\.fif\.gz|\.cdt\.\w+|\.[^.]+)?", path.name, re.I | re.S)
-    return (match[1], (match[2] or "").lower()) if match else ("", "")
+    def read(self, options: dict[str, Any]) -> "Instance":
+        """Open the recording, with ``options`` for MNE's reader."""
+        return read_recording(self.source, options)
 
 
-def list_inputs(inputs: Any) -> list[Path]:
+def list_inputs(inputs: Paths) -> list[Path]:
     """Return each path once, with patterns expanded. A link to a file keeps its own name."""
     paths: dict[Path, Path] = {}
     for given in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
@@ -68,7 +77,7 @@ def list_inputs(inputs: Any) -> list[Path]:
     return list(paths.values())
 
 
-def without_parts(paths: list[Path]) -> list[Path]:
+def without_parts(paths: list[Path], read_options: dict[str, Any]) -> list[Path]:
     """Leave out the files that another one reads: later parts of a FIF file, and companions."""
     parts: dict[Path, list[Path]] = {}
     for path in paths:
@@ -76,17 +85,11 @@ def without_parts(paths: list[Path]) -> list[Path]:
         first = path.parent / re.sub(r"(?<=_split-)\d+(?=_.*\.fif)", "01", name)
         if first != path and first in paths:
             parts.setdefault(first, []).append(path)
-    later = {
-        path.with_suffix(extension).resolve()
-        for path in paths
-        for extension in COMPANIONS.get(path.suffix.lower(), ())
-    }
+    later = {file.resolve() for path in paths for file in companions(path)}
     for first, likely in parts.items():
-        from .exports import files_of, read_recording  # slow to import, and seldom needed
-
         # A broken one fails in its turn, and its parts must not pass as whole recordings.
         with suppress(OSError, ValueError), use_log_level("error"):
-            likely = files_of(first, read_recording(first))[1:]
+            likely = files_of(first, read_recording(first, read_options))[1:]
         later.update(path.resolve() for path in likely)
     return [path for path in paths if path.resolve() not in later]
 

@@ -9,19 +9,23 @@ import os
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import locket
+
 from ... import __version__
-from ...adapters.files import staged
-from .inputs import Entry
+from ...adapters.files import staged, way_to, write_text
+from .inputs import TABLE_END, Entry
+from .review import Edits, read_edits
 from .settings import Settings
 
 FOLDER = ".mne-thinica"
 Record = dict[str, Any]
 _REMEDY = "Use --overwrite (overwrite=True), or another output folder."
+_UNCHECKED = "An earlier release made this cleaning, and did not verify it. --overwrite does."
 
 
 def stamp(path: Path) -> list[int]:
@@ -45,15 +49,16 @@ def changed(folder: Path, stamps: dict[str, list[int]]) -> list[str]:
     return [name for name in stamps if not is_same(paths[name], *stamps[name])]
 
 
-def write_text(path: Path, text: str) -> bool:
-    """Replace a small file in one step, and tell whether its content had to change."""
-    content = text.encode(errors="backslashreplace")
-    if path.is_file() and path.read_bytes() == content:
-        return False
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with staged(path) as temporary:
-        temporary.write_bytes(content)
-    return True
+def faults(folder: Path, record: Record) -> list[str]:
+    """Return the results that are gone or differ, but for the table, which may be edited."""
+    return changed(
+        folder, {k: v for k, v in record["outputs"].items() if not k.endswith(TABLE_END)}
+    )
+
+
+def concerns_of(record: Record) -> tuple[str, ...]:
+    """Return the doubts about a result. Release 0.1.0 recorded none, since it checked nothing."""
+    return tuple(record.get("concerns", [_UNCHECKED]))
 
 
 def make_recipe(entry: Entry, fitted_on: list[Entry], settings: Settings) -> Record:
@@ -63,12 +68,12 @@ def make_recipe(entry: Entry, fitted_on: list[Entry], settings: Settings) -> Rec
         "version": __version__,
         "settings": settings.chosen(),
         "checksums": [stamp(path)[2] for path in settings.files],
-        "inputs": sorted({os.path.relpath(path, entry.source.parent) for path in inputs}),
+        "inputs": sorted({way_to(path, entry.source.parent) for path in inputs}),
     }
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Manifest:
     """An output folder, and the rules for writing into it.
 
     ``inputs`` are the files that the study reads, which nothing may replace.
@@ -85,7 +90,9 @@ class Ledger:
     def records(self, kind: str = "done") -> dict[str, Record]:
         """Return every record of finished or of ``"failed"`` recordings, by name."""
         root = self.out / FOLDER / kind
-        names = sorted(path.relative_to(root).as_posix()[:-5] for path in root.rglob("*.json"))
+        # Unlike a pattern, a walk bears with the folders that another command makes and deletes.
+        paths = (Path(folder, file) for folder, _, files in os.walk(root) for file in files)
+        names = sorted(path.relative_to(root).as_posix()[:-5] for path in paths)
         names = [name for name in names if ".partial-" not in name]
         return {name: record for name in names if (record := self.record(name, kind))}
 
@@ -95,7 +102,7 @@ class Ledger:
         for name, record in (self.records("failed") | self.records()).items():
             sources[name] = Path(record["source"])
             if record["out"] != str(self.out):
-                way = os.path.relpath(record["source"], record["out"])
+                way = way_to(record["source"], record["out"])
                 if (twin := Path(os.path.normpath(self.out / way))) in given:
                     sources[name] = twin
         return sources
@@ -103,14 +110,50 @@ class Ledger:
     def is_finished(self, entry: Entry, recipe: Record, wanted: Iterable[str]) -> bool:
         """Tell whether the ``wanted`` results are there already, or refuse to replace others."""
         record = self.record(entry.name)
-        if self.overwrite or not record:
+        if not record:
             return False
-        folder = self.folder(entry.name)
-        self._check_way(entry, recipe, record["outputs"])
-        if changed(folder, record["outputs"]) or not set(wanted) <= set(record["files"]):
+        edits = self.edits(entry.name, record)
+        if self.overwrite:
             return False
-        self._write(entry, "done", record)  # The study may have moved since.
-        return True
+        self.check_way(entry, recipe, record["outputs"])
+        is_whole = not faults(self.folder(entry.name), record) and {*wanted} <= {*record["files"]}
+        return is_whole and not any("status" in cells for cells in edits.values())
+
+    def edits(self, name: str, record: Record) -> Edits:
+        """Return what a reviewer has changed in a table of components since it was written."""
+        if "components" not in record:
+            return {}
+        folder, table = self.folder(name), record["files"]["components"]
+        if not (folder / table).is_file() or not changed(folder, {table: record["outputs"][table]}):
+            return {}
+        # After a kill between two renames, this may still be the table that was last obeyed.
+        old = record["replaced"].get(table)
+        if old and not changed(folder, {table: old}) and faults(folder, record):
+            return {}
+        return read_edits(folder / table, record["components"])
+
+    def intact(self, entry: Entry, role: str) -> Path | None:
+        """Return an earlier result, if it is still what was written."""
+        record, folder = self.record(entry.name), self.folder(entry.name)
+        file = record.get("files", {}).get(role)
+        return (
+            folder / file if file and not changed(folder, {file: record["outputs"][file]}) else None
+        )
+
+    def is_current(self, entry: Entry, recipe: Record) -> bool:
+        """Tell whether the earlier results were made from these inputs, with these settings."""
+        record = self.record(entry.name)
+        return bool(record) and not _difference(entry, record, recipe)
+
+    @contextmanager
+    def locked(self, entry: Entry, timeout: float | None = None) -> Iterator[None]:
+        """Keep other commands off a recording's results. A lock ends with its process."""
+        path = self._path(entry.name, "locks").with_suffix(".lock")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            with suppress(OSError):  # some clusters' file systems have no locks
+                stack.enter_context(locket.lock_file(path, timeout=timeout))
+            yield
 
     @contextmanager
     def publish(
@@ -120,31 +163,38 @@ class Ledger:
 
         ``facts`` go into the record as they are at the end.
         """
-        folder = self.folder(entry.name)
-        self._check_way(entry, recipe, files.values())
+        folder, table = self.folder(entry.name), files["components"]
+        self.check_way(entry, recipe, files.values())
         folder.mkdir(parents=True, exist_ok=True)
+        obeyed = {table: stamp(folder / table)} if (folder / table).is_file() else {}
         with staged(folder / files["cleaned"]) as temporary:
             yield temporary.parent
             outputs = {file.name: stamp(file) for file in sorted(temporary.parent.iterdir())}
-            self._check_way(entry, recipe, outputs)
+            self.check_way(entry, recipe, outputs)
+            if changed(folder, obeyed):
+                raise FileExistsError(f"{folder / table} was edited meanwhile. Run this again.")
             earlier = self.record(entry.name).get("outputs", {})
             for name in earlier.keys() - outputs.keys() - {*changed(folder, earlier)}:
                 if not self.is_input(folder / name):
                     (folder / name).unlink()
-            record = {"recipe": recipe, "files": files, "outputs": outputs, "replaced": earlier}
-            self._write(entry, "done", record | facts)
+            record = {"recipe": recipe, "files": files, "outputs": outputs}
+            self.write(entry, "done", record | {"replaced": earlier | obeyed} | facts)
 
     def sweep(self, entries: list[Entry], fmt: str) -> None:
         """Delete what a killed process left of these recordings' results, and of no others."""
-        stems = {
-            (self.folder(entry.name), Path(entry.outputs(fmt, kind)["cleaned"]).stem)
+        owners = {
+            (self.folder(entry.name), Path(entry.outputs(fmt, kind)["cleaned"]).stem): entry
             for entry in entries
             for kind in ("raw", "epo")
         }
-        for folder in {folder for folder, _ in stems}:
-            for file in list(folder.glob(".partial-*/*")):
-                if {(folder, file.stem), (folder, file.stem.replace("_split-01", ""))} & stems:
-                    shutil.rmtree(file.parent, ignore_errors=True)
+        for folder in {folder for folder, _ in owners}:
+            for partial in list(folder.glob(".partial-*")):
+                # It may be a running command's, which holds the lock or has just finished.
+                with suppress(OSError, locket.LockError):
+                    for file in list(partial.iterdir()):
+                        if owner := owners.get((folder, file.stem.replace("_split-01", ""))):
+                            with self.locked(owner, timeout=0):
+                                shutil.rmtree(partial)
 
     def results_of(self, sources: list[Path]) -> set[Path]:
         """Return the files that earlier runs made from these recordings."""
@@ -158,7 +208,7 @@ class Ledger:
     def set_failure(self, entry: Entry, cause: str) -> None:
         """Keep the cause of a failure for the summary; without one, forget the last."""
         if cause:
-            self._write(entry, "failed", {"cause": cause})
+            self.write(entry, "failed", {"cause": cause})
         else:
             self._path(entry.name, "failed").unlink(missing_ok=True)
 
@@ -166,7 +216,8 @@ class Ledger:
         """Tell whether a file is one that the study reads, under any of its names."""
         return path.exists() and any(path.samefile(one) for one in self.inputs if one.exists())
 
-    def _check_way(self, entry: Entry, recipe: Record, names: Iterable[str]) -> None:
+    def check_way(self, entry: Entry, recipe: Record, names: Iterable[str]) -> None:
+        """Refuse to write files of these names if that would replace what must stay."""
         folder, record = self.folder(entry.name), self.record(entry.name)
         ours = record.get("outputs", {})
         there = [name for name in names if (folder / name).exists()]
@@ -183,7 +234,7 @@ class Ledger:
             name = folder / min(earlier, key=lambda name: name != record["files"]["cleaned"])
             if reason := _difference(entry, record, recipe):
                 raise FileExistsError(f"{name} exists, but was made {reason}. {_REMEDY}")
-        foreign = set(there)
+        foreign = {name for name in there if not (name in ours and name.endswith(TABLE_END))}
         # After a kill between two renames, some files are still those that were to be replaced.
         for stamps in (ours, record.get("replaced", {})):
             stamps = {name: stamps[name] for name in foreign & stamps.keys()}
@@ -203,7 +254,8 @@ class Ledger:
         except (FileNotFoundError, ValueError):  # a damaged record vouches for nothing
             return {}
 
-    def _write(self, entry: Entry, kind: str, record: Record) -> None:
+    def write(self, entry: Entry, kind: str, record: Record) -> None:
+        """Replace a recording's record."""
         text = json.dumps(record | {"source": str(entry.source), "out": str(self.out)})
         write_text(self._path(entry.name, kind), text)
 

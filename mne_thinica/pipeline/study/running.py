@@ -9,19 +9,21 @@ from typing import Any
 
 from mne.utils import logger, verbose, warn
 
-from ...adapters.files import check_free
-from . import bids
+from ...adapters.files import check_free, write_text
+from ...adapters.text import counted
+from . import bids, derivative
 from .executors import choose_runner
-from .inputs import Entry, list_inputs, name_entries, without_parts
-from .manifest import FOLDER, Ledger, make_recipe
-from .settings import Settings
+from .inputs import Entry, Paths, list_inputs, name_entries, without_parts
+from .manifest import FOLDER, Manifest, make_recipe
+from .review import TableError, as_table, stray_copies
+from .settings import ICLABEL_THRESHOLD, Settings
 from .summary import PAGE, TABLE, write_summary
 from .tasks import Outcome, Task
 
 
 @verbose
 def clean_study(
-    inputs: Any,
+    inputs: Paths,
     out: str | Path,
     *,
     targets: Any = "auto",
@@ -35,6 +37,9 @@ def clean_study(
     fmt: str = "fif",
     report: bool = True,
     share_fit: bool = False,
+    n_spare: int | None = None,
+    iclabel_threshold: float = ICLABEL_THRESHOLD,
+    read_options: dict[str, Any] | None = None,
     subjects: Any = None,
     sessions: Any = None,
     tasks: Any = None,
@@ -45,9 +50,12 @@ def clean_study(
 ) -> list[Outcome]:
     """Clean recordings on disk, as ``mne-thinica clean`` does.
 
-    A recording ``x.edf`` gives ``x_clean_raw.fif``, ``x-ica.fif`` and ``x_report.html``, and a
-    row in ``summary.tsv`` and ``summary.html``. One that is finished already, from the same input
-    and settings, is skipped. One that fails gives a warning, and the others go on.
+    A recording ``x.edf`` gives ``x_clean_raw.fif``, ``x-ica.fif``, ``x_components.tsv`` and
+    ``x_report.html``, and a row in ``summary.tsv`` and ``summary.html``. One that is finished
+    already, from the same input and settings, is skipped. One that fails gives a warning, and the
+    others go on. Cleanings that are in doubt give one :class:`CleaningWarning`.
+
+    To overrule a cleaning, edit ``status`` in its table of components, and call this again.
 
     Parameters
     ----------
@@ -56,7 +64,7 @@ def clean_study(
     out : path-like
         The folder for the results.
     targets : "auto" | str | list of str
-        What to remove, as for :func:`clean`: artifacts or channels, by name.
+        What to remove, as for :func:`clean`: artifacts, channels or ``"iclabel"``, by name.
     method : "thin" | "subband"
         :class:`ThinICA` or :class:`SubbandICA`.
     n_components : int | float | None
@@ -73,13 +81,22 @@ def clean_study(
     report : bool
         Whether to write a report for each recording.
     share_fit : bool
-        Whether to fit once on all the files, or in BIDS once for each subject and session.
+        Whether to fit once on all the files, or in BIDS once for each subject, session and
+        acquisition.
+    n_spare : int | None
+        How many blind components to add, so that a reviewer can remove what was missed. They do
+        not change the cleaning. By default 8, or none if ``n_components`` is given.
+    iclabel_threshold : float
+        For the target ``"iclabel"``, the probability from which an artifact is removed.
+    read_options : dict | None
+        Arguments for MNE's reader, such as ``{"encoding": "latin1"}``.
     subjects, sessions, tasks : str | list of str | None
         The part of a BIDS dataset to clean.
     overwrite : bool
-        Whether to clean everything anew, and replace what is in the way. Inputs never are.
+        Whether to clean everything anew, and replace what is in the way. Inputs never are,
+        and reviewers' decisions stay in force.
     n_jobs : int | None
-        How many recordings to clean side by side; -1 is one for each core.
+        How many recordings to clean side by side; -1 is one for each core, and -2 all but one.
     scheduler : str | distributed.Client | None
         A Dask scheduler's address, or a client, whose workers see the same files.
     verbose : bool | str | int | None
@@ -88,10 +105,28 @@ def clean_study(
     Returns
     -------
     list of Outcome
-        For each recording its ``status``, its files and its measures.
+        For each recording its ``status``, its ``concerns``, its files and its measures.
+
+    Examples
+    --------
+    >>> outcomes = clean_study("eeg/*.edf", "cleaned", n_jobs=-1)
+    >>> for outcome in outcomes:
+    ...     print(outcome.name, outcome.removed, *outcome.concerns)
     """
     settings = Settings(
-        targets, method, n_components, removal, montage, bads, eog, ecg, fmt, share_fit
+        targets=targets,
+        method=method,
+        n_components=n_components,
+        removal=removal,
+        montage=montage,
+        bads=bads,
+        eog=eog,
+        ecg=ecg,
+        fmt=fmt,
+        share_fit=share_fit,
+        n_spare=n_spare,
+        iclabel_threshold=iclabel_threshold,
+        read_options=read_options,
     )
     outcomes = run_study(
         inputs,
@@ -106,11 +141,16 @@ def clean_study(
     )
     if causes := [f"{outcome.source}: {outcome.cause}" for outcome in outcomes if outcome.cause]:
         warn("\n".join([f"{len(causes)} of {len(outcomes)} recordings were not cleaned.", *causes]))
+    if doubtful := [one for one in outcomes if one.concerns and one.status == "cleaned"]:
+        from ...quality.record import CleaningWarning
+
+        lines = [f"{one.name}: {' '.join(one.concerns)}" for one in doubtful]
+        warn("\n".join([f"{counted(len(lines), 'recording')} to check.", *lines]), CleaningWarning)
     return outcomes
 
 
 def run_study(
-    inputs: Any,
+    inputs: Paths,
     out: str | Path,
     settings: Settings,
     *,
@@ -120,20 +160,23 @@ def run_study(
     n_jobs: int | None,
     scheduler: Any,
     complain: Callable[[str], None],
+    any_subject: bool = False,
 ) -> list[Outcome]:
     """Do the work of :func:`clean_study`, or apply a saved ICA.
 
     ``complain`` is told of each failure as it happens.
     """
-    run = choose_runner(n_jobs, scheduler)
+    run = choose_runner(_perform, n_jobs, scheduler)
     _check_files_in(settings)
     paths, out = list_inputs(inputs), Path(out).expanduser().resolve()
     # Only inputs under the output folder can be in the way of another recording's results.
     inside = [path for path in paths if out in (*path.parents, *path.resolve().parents)]
-    ledger = Ledger(out, overwrite, frozenset([*inside, *settings.files]))
-    entries = _find_entries(paths, ledger, filters)
+    manifest = Manifest(out, overwrite, frozenset([*inside, *settings.files]))
+    entries = _find_entries(paths, manifest, filters, settings)
     root = paths[0] if bids.is_root(paths[0]) else None
-    _open_folder(ledger, [TABLE, PAGE, *([bids.DESCRIPTION, bids.IGNORED] if root else [])])
+    if root and settings.ica and not any_subject:
+        bids.check_one_subject(entries, settings.ica)
+    _open_folder(manifest, [TABLE, PAGE, *([bids.DESCRIPTION, derivative.IGNORED] if root else [])])
     roles = ("cleaned", *["ica"] * (settings.ica is None), *["report"] * report)
     outcomes: dict[str, Outcome] = {}
 
@@ -147,22 +190,28 @@ def run_study(
     tasks = []
     for runs in _groups(entries, settings.share_fit):
         for entry in runs:
-            if outcome := _earlier_outcome(entry, runs, settings, roles, ledger):
+            if outcome := _earlier_outcome(entry, runs, settings, roles, manifest):
                 conclude(outcome)
         if due := [entry for entry in runs if entry.name not in outcomes]:
-            tasks.append(Task(runs, due, settings, roles, ledger, logger.getEffectiveLevel()))
+            tasks.append(Task(runs, due, settings, roles, manifest, logger.getEffectiveLevel()))
     pending = [entry for task in tasks for entry in task.due]
     try:
-        ledger.sweep(pending, settings.fmt)
+        manifest.sweep(pending, settings.fmt)
         if tasks:
             with closing(run(tasks)) as results:
                 for result in results:
                     for outcome in result:
                         conclude(outcome)
     finally:
-        ledger.sweep(pending, settings.fmt)
-        _summarise(ledger, entries, outcomes, root)
+        manifest.sweep(pending, settings.fmt)
+        _summarise(manifest, entries, outcomes, root)
     return [outcomes[entry.name] for entry in entries]
+
+
+def _perform(task: Task) -> list[Outcome]:
+    from .work import perform  # slow to import, and a finished study needs none of it
+
+    return perform(task)
 
 
 def _check_files_in(settings: Settings) -> None:
@@ -178,36 +227,38 @@ def _check_files_in(settings: Settings) -> None:
         read_saved(settings)
 
 
-def _find_entries(paths: list[Path], ledger: Ledger, filters: dict[str, Any]) -> list[Entry]:
+def _find_entries(
+    paths: list[Path], manifest: Manifest, filters: dict[str, Any], settings: Settings
+) -> list[Entry]:
     if any(map(bids.is_root, paths)):
         if len(paths) > 1:
             raise ValueError("A BIDS root must be the only input.")
-        return bids.find_runs(paths[0], ledger.out, filters)
+        return bids.find_runs(paths[0], manifest.out, filters)
     if given := [entity for entity, values in filters.items() if values is not None]:
         raise ValueError(
             f"A filter by {given[0]} needs a BIDS root, a folder with a {bids.DESCRIPTION}."
         )
-    if around := [path for path in paths if path.suffix and ledger.out.is_relative_to(path)]:
+    if around := [path for path in paths if path.suffix and manifest.out.is_relative_to(path)]:
         raise ValueError(f"The output folder must not be the input {around[0]}, or lie in it.")
     # In the recordings' own folder, a pattern catches their results on the second run.
-    if results := ledger.results_of(paths):
-        results |= {ledger.out / TABLE, ledger.out / PAGE}
+    if results := manifest.results_of(paths):
+        results |= {manifest.out / TABLE, manifest.out / PAGE}
     if caught := [path.name for path in paths if path in results]:
         logger.info(f"Leaving out {len(caught)} earlier results, such as {caught[0]}")
     paths = [path for path in paths if path not in results]
-    return name_entries(without_parts(paths), ledger.sources(paths))
+    return name_entries(without_parts(paths, settings.read_options or {}), manifest.sources(paths))
 
 
-def _open_folder(ledger: Ledger, own_files: list[str]) -> None:
+def _open_folder(manifest: Manifest, own_files: list[str]) -> None:
     """Make sure that the folder can be written to, and that our own files replace no others."""
-    out = ledger.out
+    out = manifest.out
     if out.exists() and not out.is_dir():
         raise NotADirectoryError(f"The output folder {out} is a file.")
     for name in own_files:
         if not (out / FOLDER).exists():
-            if ledger.is_input(out / name):
+            if manifest.is_input(out / name):
                 raise FileExistsError(f"{out / name} is an input. Use another output folder.")
-            check_free(out / name, ledger.overwrite, "--overwrite (overwrite=True)")
+            check_free(out / name, manifest.overwrite, "--overwrite (overwrite=True)")
     out.mkdir(parents=True, exist_ok=True)
     if not os.access(out, os.W_OK):
         raise PermissionError(f"The output folder {out} cannot be written to.")
@@ -221,40 +272,56 @@ def _groups(entries: list[Entry], share_fit: bool) -> list[list[Entry]]:
 
 
 def _earlier_outcome(
-    entry: Entry, runs: list[Entry], settings: Settings, roles: tuple[str, ...], ledger: Ledger
+    entry: Entry, runs: list[Entry], settings: Settings, roles: tuple[str, ...], manifest: Manifest
 ) -> Outcome | None:
     """Return the outcome of a recording that needs no work, or that must be left alone."""
+    if not manifest.record(entry.name) or not entry.source.exists():
+        return None
     try:
-        if entry.source.exists() and ledger.is_finished(
-            entry, make_recipe(entry, runs, settings), roles
-        ):
-            return Outcome.of_record(entry.name, ledger.record(entry.name), "skipped", ledger)
-    except OSError as error:
+        with manifest.locked(entry):
+            if "components" not in manifest.record(entry.name):
+                from .upgrading import add_table
+
+                add_table(entry, manifest, settings)
+            if not manifest.is_finished(entry, make_recipe(entry, runs, settings), roles):
+                return None
+            manifest.write(entry, "done", manifest.record(entry.name))  # The study may have moved.
+            record = manifest.record(entry.name)
+            outcome = Outcome.of_record(entry.name, record, "skipped", manifest)
+            if outcome.components and not outcome.components.exists():
+                write_text(outcome.components, as_table(record["components"]))
+            return outcome
+    except (OSError, TableError) as error:
         return Outcome.of_error(entry, error)
-    return None
 
 
 def _summarise(
-    ledger: Ledger, entries: list[Entry], outcomes: dict[str, Outcome], root: Path | None
+    manifest: Manifest, entries: list[Entry], outcomes: dict[str, Outcome], root: Path | None
 ) -> None:
-    if not (ledger.out / FOLDER).exists() and (len(entries) == 1 or not outcomes):
+    if not (manifest.out / FOLDER).exists() and (len(entries) == 1 or not outcomes):
         return  # A lone failure leaves nothing behind.
-    (ledger.out / FOLDER).mkdir(exist_ok=True)
+    (manifest.out / FOLDER).mkdir(exist_ok=True)
     for entry in entries:
         outcome = outcomes.get(entry.name)
         # A refusal leaves earlier results as they are, and their row too.
-        if outcome and not (outcome.status == "refused" and ledger.record(entry.name)):
-            ledger.set_failure(entry, outcome.cause)
+        if outcome and not (outcome.status == "refused" and manifest.record(entry.name)):
+            manifest.set_failure(entry, outcome.cause)
     if root is not None:
-        bids.describe_derivative(root, ledger.out, ledger.overwrite)
-    write_summary(ledger, {entry.name for entry in entries})
+        derivative.describe_dataset(root, manifest.out, manifest.overwrite)
+        runs = [run for run in entries if isinstance(run, bids.Run) and manifest.record(run.name)]
+        derivative.copy_shared_files(runs, root, manifest.out, manifest.overwrite)
+    write_summary(manifest, {entry.name for entry in entries})
 
 
 def _describe(outcome: Outcome) -> str:
     if outcome.status == "skipped":
-        return f"{outcome.name}: skipped, its results are up to date"
-    shares = (outcome.variance_removed or {}).items()
-    variance = ", ".join(f"{share:.0%} of the {kind} variance" for kind, share in shares)
-    removed = f"{', '.join(outcome.removed)} ({variance})" if outcome.removed else "nothing"
-    line = f"{outcome.name}: removed {removed} in {outcome.seconds:.1f} s"
-    return "\n    ".join([line, *outcome.notes])
+        lines = [f"{outcome.name}: skipped, its results are up to date"]
+        lines += stray_copies(outcome.components) if outcome.components else []
+    else:
+        shares = (outcome.variance_removed or {}).items()
+        variance = ", ".join(f"{share:.0%} of the {kind} variance" for kind, share in shares)
+        removed = ", ".join(outcome.removed) + f" ({variance})" * bool(variance)
+        removed = removed if outcome.removed else "nothing"
+        lines = [f"{outcome.name}: removed {removed} in {outcome.seconds:.1f} s"]
+        lines += filter(None, [outcome.review, *outcome.notes])
+    return "\n    ".join([*lines, *(f"To check: {concern}" for concern in outcome.concerns)])

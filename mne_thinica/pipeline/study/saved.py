@@ -1,13 +1,13 @@
 """A saved ICA with the user's own exclusions."""
 
-from typing import Any
+from mne.preprocessing import ICA
 
 from ...ica.base import BaseICA
 from ...ica.reading import read_ica
 from .settings import Settings
 
 
-def read_saved(settings: Settings) -> Any:
+def read_saved(settings: Settings) -> ICA:
     """Read the ICA, and replace its exclusions by the indices or labels in the settings."""
     ica = read_ica(settings.ica)
     if settings.removal != "subtract" and not isinstance(ica, BaseICA):

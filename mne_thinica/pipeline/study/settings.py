@@ -6,9 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ...core.data.checks import check_choice, check_components
+from ...core.data.checks import check_choice, check_components, check_integer
+from ...ica.methods import METHODS
 
-METHODS = ("thin", "subband")
+N_SPARE, ICLABEL_THRESHOLD = 8, 0.8
 REMOVALS = ("subtract", "wavelet")
 EXTENSIONS = {"fif": ".fif", "edf": ".edf", "brainvision": ".vhdr", "eeglab": ".set"}
 _EXPORTERS = {"edf": "edfio", "brainvision": "pybv", "eeglab": "eeglabio"}
@@ -48,6 +49,9 @@ class Settings:
     ecg: Any = ()
     fmt: str = "fif"
     share_fit: bool = False
+    n_spare: int | None = None
+    iclabel_threshold: float = ICLABEL_THRESHOLD
+    read_options: Any = None
     ica: Any = None
     exclude: Any = None
 
@@ -63,6 +67,12 @@ class Settings:
         if not targets or ("auto" in targets and len(targets) > 1):
             raise ValueError(f"The targets must be 'auto' alone or a list, got {self.targets!r}.")
         self.targets = "auto" if targets == ("auto",) else targets
+        self._check_iclabel()
+        if self.n_spare is not None:
+            self.n_spare = check_integer("n_spare", self.n_spare, least=0)
+        if not isinstance(self.read_options, dict | None):
+            raise TypeError(f"read_options must be a dict or None, got {self.read_options!r}.")
+        self.read_options = dict(sorted((self.read_options or {}).items())) or None
         if self.exclude is not None:
             self.exclude = as_words(" ".join(as_words(self.exclude)).split())
         if self.ica is not None:
@@ -70,6 +80,23 @@ class Settings:
         if self.montage is not None:
             path = Path(self.montage).expanduser()
             self.montage = path.absolute() if path.is_file() else str(self.montage)
+
+    def _check_iclabel(self) -> None:
+        if not 0 < self.iclabel_threshold <= 1:
+            raise ValueError(
+                "iclabel_threshold is a probability, and must lie above 0 and at most at 1, got "
+                f"{self.iclabel_threshold}."
+            )
+        if "iclabel" in map(str.lower, self.targets):
+            require("mne_icalabel", "iclabel", "The target iclabel")
+        elif self.iclabel_threshold != ICLABEL_THRESHOLD:
+            raise ValueError("iclabel_threshold has no effect unless iclabel is among the targets.")
+
+    @property
+    def spare(self) -> int:
+        """How many blind components to add for a reviewer: none if their total is given."""
+        usual = N_SPARE if self.n_components is None else 0
+        return usual if self.n_spare is None else self.n_spare
 
     @property
     def files(self) -> list[Path]:
@@ -83,6 +110,8 @@ class Settings:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ",".join(f"{name}:{item}" for name, item in value.items())
     if isinstance(value, tuple):
         return ",".join(value) or "none"
     return value.name if isinstance(value, Path) else str(value)

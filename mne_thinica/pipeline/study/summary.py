@@ -1,87 +1,129 @@
 """The summary of everything in an output folder, as a table and as a page."""
 
+import json
 import os
+import zlib
 from pathlib import Path
 from statistics import median
 from typing import Any
 from urllib.parse import quote
 
+from ...adapters.files import write_text
 from ..pages import render
-from .manifest import Ledger, Record, changed, describe, write_text
+from .manifest import FOLDER, Manifest, Record, changed, concerns_of, describe, faults
+from .review import TableError
 from .tables import as_tsv
 
 TABLE, PAGE = "summary.tsv", "summary.html"
 COLUMNS = (
-    "recording",
-    "status",
-    "outlier",
-    "rank",
-    "n_removed",
-    "removed",
-    "variance_removed",
-    "seconds",
-    "settings",
-    "notes",
-    "cleaned",
-    "report",
-    "source",
+    *("recording", "status", "outlier", "rank", "n_removed", "removed", "variance_removed"),
+    *("seconds", "settings", "notes", "cleaned", "report", "source", "concerns", "bad_channels"),
+    *("bad_seconds", "blinks_per_minute", "blink_left", "review", "components"),
 )
 # The least spread that each measure is given, since most recordings may agree exactly.
 _SPREADS = {"rank": 0.5, "n_removed": 0.6, "variance_removed": 0.05}
 _WORDS = {"rank": "rank", "n_removed": "components removed", "variance_removed": "variance removed"}
+_DIGITS = {"seconds": 2, "bad_seconds": 1, "blinks_per_minute": 1, "blink_left": 3}
 Row = dict[str, Any]
 
 
-def write_summary(ledger: Ledger, given: set[str]) -> None:
+def tally(n_processed: int, n_to_check: int, n_failed: int) -> str:
+    """Say how many recordings need a look."""
+    return f"{n_processed} processed, {n_to_check} to check" + f", {n_failed} failed" * bool(
+        n_failed
+    )
+
+
+def write_summary(manifest: Manifest, given: set[str]) -> None:
     """Bring both files up to date. ``given`` are the names that this command was asked for."""
     # Another command may finish meanwhile, so the last word is a reading that changes nothing.
     is_new = True
     while is_new:
-        rows = _rows(ledger, given)
-        is_new = write_text(ledger.out / TABLE, as_tsv(COLUMNS, rows))
-        settings = sorted({row["settings"] for row in rows} - {None})
-        is_new |= write_text(ledger.out / PAGE, render(PAGE, rows=rows, settings=settings))
+        rows = _rows(manifest, given)
+        done = [row for row in rows if row["status"] != "failed"]
+        current = [row for row in rows if row["status"] == "cleaned" and row["methods"]]
+        to_check = [row for row in done if row["concerns"] or row["status"] == "outdated"]
+        page = render(
+            PAGE,
+            rows=rows,
+            tally=tally(len(done), len(to_check), len(rows) - len(done)),
+            settings=sorted({row["settings"] for row in done}),
+            methods=_methods(manifest, [row["methods"] for row in current]),
+            n_undescribed=len(rows) - len(current),
+        )
+        is_new = write_text(manifest.out / TABLE, as_tsv(COLUMNS, rows))
+        is_new |= write_text(manifest.out / PAGE, page)
 
 
-def _rows(ledger: Ledger, given: set[str]) -> list[Row]:
-    rows = {name: _row(ledger, name, record) for name, record in ledger.records().items()}
-    for name, failure in ledger.records("failed").items():
+def _methods(manifest: Manifest, facts: list[Record]) -> str:
+    """Return the study's methods. The text is kept, since its writer is slow to import."""
+    if not facts:
+        return ""
+    path, key = manifest.out / FOLDER / "methods.txt", str(zlib.crc32(json.dumps(facts).encode()))
+    kept_key, _, text = (path.read_text("utf-8") if path.is_file() else "").partition("\n")
+    if kept_key != key:
+        from ..report.methods import describe_methods
+
+        text = describe_methods(facts)
+        write_text(path, f"{key}\n{text}")
+    return text
+
+
+def _rows(manifest: Manifest, given: set[str]) -> list[Row]:
+    rows = {name: _row(manifest, name, record) for name, record in manifest.records().items()}
+    for name, failure in manifest.records("failed").items():
         if name in rows:
             cause = f"These are earlier results. The last attempt failed: {failure['cause']}"
             rows[name] |= {"status": "outdated", "notes": cause}
         elif name in given or Path(failure["source"]).exists():
             rows[name] = {"recording": name, "status": "failed", "notes": failure["cause"]}
             rows[name]["source"] = failure["source"]
-    return _ranked([dict.fromkeys([*COLUMNS, "link"]) | row for row in rows.values()])
+    blank = dict.fromkeys([*COLUMNS, "links", "doubts", "methods", "most_left"])
+    return _ranked([blank | row for row in rows.values()])
 
 
-def _row(ledger: Ledger, name: str, record: Record) -> Row:
-    folder, source = ledger.folder(name), Path(record["source"])
-    faults = [f"{file} is missing or has changed." for file in changed(folder, record["outputs"])]
-    if source.exists():
-        inputs = changed(source.parent, record["inputs"])
-        faults += [f"The input {Path(file).name} has changed." for file in inputs]
+def _row(manifest: Manifest, name: str, record: Record) -> Row:
     files = {role: Path(name).with_name(file).as_posix() for role, file in record["files"].items()}
-    shares = record["variance_removed"]
-    return files | {
+    shares, changes = record["variance_removed"], _changes(manifest, name, record)
+    measures = {k: round(record[k], n) for k, n in _DIGITS.items() if record.get(k) is not None}
+    return {
+        **files,
+        **measures,
+        **{key: record.get(key) for key in ("rank", "source", "review", "methods", "most_left")},
         "recording": name,
-        "status": "outdated" if faults else "cleaned",
-        "rank": record["rank"],
+        "status": "outdated" if changes else "cleaned",
+        "doubts": concerns_of(record),
+        "concerns": " ".join(concerns_of(record)),
+        "bad_channels": ", ".join(record.get("bad_channels", ())),
         "n_removed": len(record["removed"]),
         "removed": ", ".join(record["removed"]),
         "variance_removed": round(max(shares.values()), 4) + 0.0 if shares else None,
-        "seconds": round(record["seconds"], 2),
         "settings": describe(record["recipe"]["settings"]),
-        "notes": " ".join(faults or record["notes"]),
-        "source": str(source),
-        "link": quote(os.fsencode(files.get("report", ""))),
+        "notes": " ".join(changes or record["notes"]),
+        "links": {role: quote(os.fsencode(file)) for role, file in files.items()},
     }
 
 
-def _ranked(rows: list[Row]) -> list[Row]:
-    """Mark the outliers, and put failures first, outliers next, and the rest by name.
+def _changes(manifest: Manifest, name: str, record: Record) -> list[str]:
+    """Say what has happened since a result was made."""
+    folder, source = manifest.folder(name), Path(record["source"])
+    changes = [f"{file} is missing or has changed." for file in faults(folder, record)]
+    if source.exists():
+        inputs = changed(source.parent, record["inputs"])
+        changes += [f"The input {Path(file).name} has changed." for file in inputs]
+    try:
+        if any("status" in cells for cells in manifest.edits(name, record).values()):
+            changes.append("A reviewer has edited its table. Run its command again.")
+    except TableError as error:
+        changes.append(str(error))
+    return changes
 
-    An outlier is more than three robust standard deviations from the median in some measure.
+
+def _ranked(rows: list[Row]) -> list[Row]:
+    """Mark the outliers, and put first what most needs a look.
+
+    That is failures, then cleanings in doubt by how much of an artifact they left, then outliers:
+    those more than three robust standard deviations from the median in some measure.
     """
     distances = {row["recording"]: 0.0 for row in rows}
     for measure, least in _SPREADS.items():
@@ -95,7 +137,10 @@ def _ranked(rows: list[Row]) -> list[Row]:
                 distances[row["recording"]] = max(distances[row["recording"]], distance)
                 reason = f"{_WORDS[measure]} {'high' if row[measure] > centre else 'low'}"
                 row["outlier"] = ", ".join(filter(None, [row["outlier"], reason]))
-    order = ("failed", "outdated", "cleaned")
-    return sorted(
-        rows, key=lambda r: (order.index(r["status"]), -distances[r["recording"]], r["recording"])
-    )
+
+    def place(row: Row) -> tuple[Any, ...]:
+        doubt = len(row["doubts"]) + 4 * (row["most_left"] or 0) if row["doubts"] else 0
+        status = ("failed", "outdated", "cleaned").index(row["status"])
+        return status, -doubt, -distances[row["recording"]], row["recording"]
+
+    return sorted(rows, key=place)

@@ -1,21 +1,65 @@
-"""Tab-separated text that is safe to open in a spreadsheet."""
+"""Tab-separated text that is safe to open in a spreadsheet, and to save from one."""
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+_FORMULA = ("=", "+", "-", "@")
 
-def as_tsv(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:
-    """Return a header and one line for each row, with ``n/a`` for what is missing."""
+
+def as_tsv(columns: Sequence[str], rows: Iterable[dict[str, Any]], *, exact: bool = False) -> str:
+    """Return a header and one line for each row, with ``n/a`` for what is missing.
+
+    A table for programs that match its text against names is ``exact``: nothing is escaped.
+    """
+    lines = [columns, *([row.get(name) for name in columns] for row in rows)]
+    if exact:
+        return "".join("\t".join(map(as_cell, line)) + "\n" for line in lines)
     stream = io.StringIO()
     writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
-    writer.writerows([columns, *([_cell(row.get(name)) for name in columns] for row in rows)])
+    writer.writerows([_escaped(value) for value in line] for line in lines)
     return stream.getvalue()
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, int | float):
-        return str(value)
-    text = "".join(letter if letter.isprintable() else " " for letter in value or "").strip()
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text or "n/a"
+def as_cell(value: Any) -> str:
+    """Return a value as the text that :func:`read_table` gives back for it."""
+    text = "" if value is None else str(value)
+    return "".join(letter if letter.isprintable() else " " for letter in text).strip() or "n/a"
+
+
+def _escaped(value: Any) -> str:
+    text = as_cell(value)
+    return f"'{text}" if text.startswith(_FORMULA) and not isinstance(value, int | float) else text
+
+
+def read_table(path: Path, needed: Collection[str]) -> dict[int, dict[str, str]]:
+    """Return a table's rows by their line, however a spreadsheet has saved it.
+
+    The header is the first line that has the ``needed`` columns. Columns without a name and empty
+    rows are left out.
+    """
+    from charset_normalizer import from_path
+
+    text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9).best())
+    for delimiter in "\t,;":
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter)
+        for line in reader:
+            header = [name.strip() for name in line]
+            header = [name.lower() if name.lower() in needed else name for name in header]
+            if {*needed} <= {*header}:
+                if twice := [name for name in needed if header.count(name) > 1]:
+                    raise ValueError(f"{path} has the column {twice[0]!r} twice.")
+                rows = ((reader.line_num, cells) for cells in reader)
+                return {n: _row(header, cells) for n, cells in rows if "".join(cells).strip()}
+    raise ValueError(
+        f"{path} has no line that names the columns {', '.join(needed)}. Save it as "
+        "tab-separated text, with its header."
+    )
+
+
+def _row(header: list[str], cells: list[str]) -> dict[str, str]:
+    cells = [as_cell(cell) for cell in [*cells, *[""] * len(header)]]
+    cells = [cell[1:] if cell[0] == "'" and cell[1:2] in _FORMULA else cell for cell in cells]
+    return {name: cell for name, cell in zip(header, cells, strict=False) if name}

@@ -6,7 +6,8 @@ from pathlib import Path
 from mne.utils import logger
 
 from .inputs import Entry
-from .manifest import Ledger, Record
+from .manifest import Manifest, Record, concerns_of
+from .review import TableError
 from .settings import Settings
 
 
@@ -22,7 +23,8 @@ class Outcome:
         The recording.
     status : "cleaned" | "skipped" | "refused" | "failed"
         It is skipped if its results were there already, and refused if other files are in
-        their way.
+        their way or its table of components cannot be obeyed. Whether a cleaning can be trusted
+        is told by ``concerns``.
     cause : str
         Why it was refused or failed.
     cleaned, ica, report : Path | None
@@ -37,6 +39,17 @@ class Outcome:
         How long the cleaning took, with its part of a shared fit.
     notes : tuple of str
         Warnings, and the channels that were given another type.
+    concerns : tuple of str
+        What is in doubt, one sentence each. If there is any, read the report.
+    components : Path | None
+        The table whose ``status`` a reviewer may edit.
+    review : str
+        What a reviewer has decided, if anything.
+
+    Examples
+    --------
+    >>> outcomes = clean_study("eeg/*.edf", "cleaned")
+    >>> [outcome.report for outcome in outcomes if outcome.concerns]
     """
 
     name: str
@@ -51,11 +64,14 @@ class Outcome:
     variance_removed: dict[str, float] | None = None
     seconds: float | None = None
     notes: tuple[str, ...] = ()
+    concerns: tuple[str, ...] = ()
+    components: Path | None = None
+    review: str = ""
 
     @classmethod
-    def of_record(cls, name: str, record: Record, status: str, ledger: Ledger) -> "Outcome":
+    def of_record(cls, name: str, record: Record, status: str, manifest: Manifest) -> "Outcome":
         """Return the outcome that a record holds."""
-        files = {role: ledger.folder(name) / file for role, file in record["files"].items()}
+        files = {role: manifest.folder(name) / file for role, file in record["files"].items()}
         return cls(
             name,
             Path(record["source"]),
@@ -68,13 +84,16 @@ class Outcome:
             variance_removed=record["variance_removed"],
             seconds=record["seconds"],
             notes=tuple(record["notes"]),
+            concerns=concerns_of(record),
+            components=files.get("components"),
+            review=record.get("review", ""),
         )
 
     @classmethod
     def of_error(cls, entry: Entry, error: BaseException) -> "Outcome":
         """Return the outcome of a recording that met an error."""
         logger.debug(f"The error in {entry.source}:", exc_info=error)
-        status = "refused" if isinstance(error, FileExistsError) else "failed"
+        status = "refused" if isinstance(error, FileExistsError | TableError) else "failed"
         return cls(entry.name, entry.source, status, _explain(error))
 
 
@@ -93,14 +112,8 @@ class Task:
     due: list[Entry]
     settings: Settings
     roles: tuple[str, ...]
-    ledger: Ledger
+    manifest: Manifest
     log_level: int
-
-    def __call__(self) -> list[Outcome]:
-        """Do the work, and return an outcome for each recording that is due."""
-        from .work import perform
-
-        return perform(self)
 
     def failed(self, error: BaseException) -> list[Outcome]:
         """Return the outcomes if the whole task is lost."""

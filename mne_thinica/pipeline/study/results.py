@@ -1,0 +1,201 @@
+"""One recording's results: the data, the ICA, the table and the report, which always agree."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from mne.preprocessing import ICA
+
+from ...adapters.files import way_to, write_text
+from ...adapters.recordings import Instance, is_raw
+from ...ica.base import BaseICA
+from ...ica.reading import read_ica
+from ..cleaning import apply_cleaning
+from ..report.methods import fit_facts
+from ..report.page import variance_removed, write_report
+from . import bids, derivative
+from .components import component_rows, removed_names
+from .decisions import Decision, Review, undo_review, with_edits
+from .exports.writing import write_recording
+from .inputs import Entry
+from .manifest import FOLDER, Record, make_recipe
+from .reading import split_name
+from .review import Row, TableError, as_table, read_edits
+from .tasks import Outcome, Task
+
+
+@dataclass
+class Run:
+    """An opened recording, and what has been noted about it."""
+
+    entry: Entry
+    inst: Instance
+    notes: list[str]
+
+
+class Job:
+    """Writes the results of one run of a task, whose input files have these ``stamps``."""
+
+    def __init__(self, task: Task, run: Run, stamps: dict[Path, list[int]]) -> None:
+        self.task, self.settings, self.stamps = task, task.settings, stamps
+        self.entry, self.before, self.notes = run.entry, run.inst, run.notes
+        self.manifest = replace(task.manifest, inputs=task.manifest.inputs | stamps.keys())
+        self.recipe = make_recipe(run.entry, task.runs, task.settings)
+        names = run.entry.outputs(task.settings.fmt, "raw" if is_raw(run.inst) else "epo")
+        self.files = {role: names[role] for role in (*task.roles, "components")}
+        self.is_current = self.manifest.is_current(self.entry, self.recipe)
+        # A review, or a missing file, only needs the ICA that is saved.
+        is_kept = self.is_current and self.manifest.intact(self.entry, "ica") is not None
+        self.needs_fit = self.manifest.overwrite or not is_kept
+
+    def finish(self, fitted: ICA | None, fit_notes: list[str], began: float) -> Outcome:
+        """Write the results, unless another command has done so in the meantime."""
+        manifest, entry, status = self.manifest, self.entry, "skipped"
+        if not (manifest.out / FOLDER).exists():  # a refusal leaves not even a lock behind
+            manifest.check_way(entry, self.recipe, self.files.values())
+        with manifest.locked(entry):
+            if not manifest.is_finished(entry, self.recipe, self.task.roles):
+                self._write(fitted if self.needs_fit else None, fit_notes, began)
+                status = "cleaned"
+            return Outcome.of_record(entry.name, manifest.record(entry.name), status, manifest)
+
+    def _write(self, fitted: ICA | None, fit_notes: list[str], began: float) -> None:
+        record = self.manifest.record(self.entry.name)
+        ica: ICA = self._saved_ica() if fitted is None else fitted.copy()
+        if ica is None:
+            raise FileExistsError("Its saved ICA was changed meanwhile. Run this again.")
+        if fitted is None:
+            fit_notes = record.get("fit_notes", [])
+            undo_review(ica, record.get("automatic", ica.exclude))
+        if not isinstance(ica, BaseICA):
+            self.files.pop("report", None)
+        self.notes += fit_notes
+        facts: Record = {
+            "inputs": {
+                way_to(path, self.entry.source.parent): s for path, s in self.stamps.items()
+            },
+            "automatic": [int(index) for index in ica.exclude],
+            "fit_notes": fit_notes,
+            "notes": self.notes,
+        }
+        with self.manifest.publish(self.entry, self.recipe, self.files, facts) as folder:
+            rows = component_rows(ica)
+            review = Review.of(ica, self._decisions(record, ica, rows))
+            review.overrule(ica)
+            facts |= {
+                "components": review.annotate(rows),
+                "decisions": [asdict(decision) for decision in review.decisions],
+                "review": review.sentence,
+                "removed": removed_names(ica),
+            }
+            with noting(self.notes):
+                facts |= self._verify(ica, review, is_fresh=fitted is not None)
+                after = self._write_data(folder, ica, review)
+                is_ours = isinstance(ica, BaseICA)
+                facts["variance_removed"] = (
+                    variance_removed(self.before, after, ica) if is_ours else {}
+                )
+                write_text(folder / self.files["components"], as_table(facts["components"]))
+                if "ica" in self.files:
+                    ica.save(folder / self.files["ica"])
+            if "report" in self.files:
+                self._write_report(folder, after, ica, review)
+            for name, kind in getattr(ica, "retyped_", {}).items():  # the report says so by itself
+                self.notes.append(f"Channel {name!r} is treated as {kind} because of its name.")
+            facts["seconds"] = time.perf_counter() - began
+
+    def _saved_ica(self) -> ICA | None:
+        path = self.manifest.intact(self.entry, "ica")
+        return None if path is None else read_ica(path)
+
+    def _decisions(self, record: Record, ica: ICA, rows: list[Row]) -> list[Decision]:
+        """Return the recorded decisions, with those that have been made in the table since."""
+        if self.settings.exclude is not None and not self.is_current:
+            return []  # Naming the components is a later decision than any in the table.
+        if "components" in record:
+            decisions = [Decision(**fields) for fields in record.get("decisions", [])]
+            edits, written = self.manifest.edits(self.entry.name, record), record["components"]
+            seen = (
+                None
+                if not edits
+                else ica
+                if written[0]["fit"] == rows[0]["fit"]
+                else self._saved_ica()
+            )
+            return with_edits(decisions, edits, written, seen)
+        # A table that has lost its record still counts, if it names this very fit.
+        table = self.manifest.folder(self.entry.name) / self.files["components"]
+        with suppress(TableError):
+            if table.is_file() and rows[0]["fit"] in table.read_text("latin-1").replace("\0", ""):
+                return with_edits([], read_edits(table, rows), rows, ica)
+        return []
+
+    def _verify(self, ica: ICA, review: Review, is_fresh: bool) -> Record:
+        """Check the final choice on this very recording, and return the measures."""
+        if not isinstance(ica, BaseICA):
+            return {"rank": None, "concerns": review.questions}
+        reviewed = bool(review.statuses)
+        return {
+            "rank": int(ica.rank_),
+            "concerns": review.questions,
+            "methods": fit_facts(ica, removal=self.settings.removal, reviewed=reviewed),
+        }
+
+    def _write_data(self, folder: Path, ica: ICA, review: Review) -> Instance:
+        """Write the cleaned recording, and return it."""
+        before, entry, settings = self.before, self.entry, self.settings
+        after = self._cleaned(ica)
+        if review.sentence:
+            lines = [after.info["description"], f"Cleaned by mne-thinica. {review.sentence}"]
+            after.info["description"] = "\n".join(filter(None, lines))
+        is_fif = split_name(entry.source)[1].startswith(".fif")
+        is_double = is_fif and is_raw(before) and before.orig_format == "double"
+        is_bids = isinstance(entry, bids.Run)
+        path, back, notes = write_recording(
+            after, folder / self.files["cleaned"], ica, double=is_double, bids=is_bids
+        )
+        self.files["cleaned"] = path.name
+        if isinstance(entry, bids.Run):
+            said = f"Cleaned by the removal of {len(ica.exclude)} ICA components. {review.sentence}"
+            derivative.write_sidecars(entry, folder, settings, after, back.ch_names, said.strip())
+        else:
+            self.notes += notes
+        return after if after.preload else back  # reading is quicker than cleaning again
+
+    def _cleaned(self, ica: ICA) -> Instance:
+        inst, removal = self.before, self.settings.removal
+        if not isinstance(ica, BaseICA):
+            if [name for name in inst.ch_names if name in ica.ch_names] != list(ica.ch_names):
+                raise ValueError("MNE's own ICA needs all the channels of its fit, in their order.")
+            return ica.apply(inst.copy().load_data())
+        if is_raw(inst) and not inst.preload and self.settings.fmt == "fif":  # exporters load
+            return ica.apply_lazily(inst, removal=removal)
+        return apply_cleaning(ica, inst.copy().load_data(), removal)
+
+    def _write_report(self, folder: Path, after: Instance, ica: BaseICA, review: Review) -> None:
+        with noting(self.notes):
+            write_report(
+                folder / self.files["report"],
+                self.before,
+                after,
+                ica,
+                title=self.entry.source.name,
+                removal=self.settings.removal,
+                notes=[*filter(None, [review.sentence]), *self.notes],
+                reviewed=bool(review.statuses),
+            )
+
+
+@contextmanager
+def noting(notes: list[str]) -> Iterator[None]:
+    """Add the warnings that concern the data to the notes, each once."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for category in (DeprecationWarning, FutureWarning, ResourceWarning):
+            warnings.simplefilter("ignore", category)
+        yield
+    said = (" ".join(str(warning.message).split()) for warning in caught)
+    notes[:] = dict.fromkeys([*notes, *said])
