@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from . import __version__
 from .artifacts.registry import ARTIFACTS, GROUPS, members
 from .ica.methods import METHODS
-from .pipeline.study.settings import EXTENSIONS, ICLABEL_THRESHOLD, N_SPARE, REMOVALS, Settings
+from .pipeline.study.settings import (
+    EXTENSIONS,
+    ICLABEL_THRESHOLD,
+    N_SPARE,
+    REMOVALS,
+    Settings,
+    as_words,
+)
 
 if TYPE_CHECKING:
     from .pipeline.study.tasks import Outcome
@@ -125,6 +132,12 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="FILE", help="Raw or Epochs files, or one BIDS root")
     add("--removal", choices=REMOVALS, default="subtract", help="default: subtract")
+    add(
+        "--repair",
+        nargs="*",
+        metavar="KIND",
+        help="also repair faulty channels and bursts, or only one kind: channels or bursts",
+    )
     add("--format", choices=list(EXTENSIONS), default="fif", help="default: fif")
     add(
         "--read-option",
@@ -196,6 +209,7 @@ def _status(outcomes: list["Outcome"]) -> int:
 def _study(options: argparse.Namespace, **fit: Any) -> list["Outcome"]:
     shared = {name: getattr(options, name) for name in ("removal", "montage", "bads", "eog", "ecg")}
     reading = dict(options.read_option or ())
+    shared["repair"] = options.repair is not None and (as_words(options.repair) or True)
     settings = Settings(fmt=options.format, read_options=reading, **shared, **fit)
 
     from mne.utils import use_log_level

@@ -66,12 +66,31 @@ def write_sidecars(
     for ending in ("events.json", "channels.json"):
         if fields := _merged(run, ending):
             _write_json(Path(f"{stem}_{ending}"), fields)
-    if events := run.sidecar("events.tsv"):
-        shutil.copyfile(events, f"{stem}_events.tsv")
     if channels := run.sidecar("channels.tsv"):
         write_text(Path(f"{stem}_channels.tsv"), _channels(channels, raw, labels))
     if settings.montage is not None:
         _write_positions(stem, run.path.datatype, raw, labels)
+
+
+def write_events(run: Run, path: Path, added: list[dict[str, Any]]) -> None:
+    """Copy the dataset's events, and add the spans that the cleaning has marked."""
+    if (source := run.sidecar("events.tsv")) is None:
+        return
+    shutil.copyfile(source, path)
+    if added:
+        header, rows = _read(source)
+        # MNE-BIDS names the annotations by the first of these that the table has.
+        name = next((c for c in ("trial_type", "stim_type", "value") if c in header), "trial_type")
+        rows += [
+            {c: row[c] for c in ("onset", "duration")} | {name: row["trial_type"]} for row in added
+        ]
+        write_text(path, as_tsv([*dict.fromkeys([*header, name])], rows, exact=True))
+
+
+def _read(path: Path) -> tuple[list[str], list[dict[str, Any]]]:
+    """Return the columns and the rows of a BIDS table, whose cells are taken literally."""
+    header, *lines = (line.split("\t") for line in path.read_text("utf-8-sig").splitlines() if line)
+    return header, [dict(zip(header, line, strict=False)) for line in lines]
 
 
 def _merged(run: Run, ending: str) -> dict[str, Any]:
@@ -84,8 +103,7 @@ def _merged(run: Run, ending: str) -> dict[str, Any]:
 
 def _channels(path: Path, raw: "Instance", labels: list[str]) -> str:
     """Return the dataset's table of channels, with the user's bad channels and leads."""
-    header, *lines = (line.split("\t") for line in path.read_text("utf-8-sig").splitlines() if line)
-    rows = [dict(zip(header, line, strict=False)) for line in lines]
+    header, rows = _read(path)
     types = raw.get_channel_types()
     # MNE-BIDS has made the names agree, unless the table has another number of rows.
     indices = {name: index for index, name in enumerate(raw.ch_names)}

@@ -7,18 +7,24 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import mne
+import numpy as np
 from mne.preprocessing import ICA
 
 from ...adapters.files import way_to, write_text
 from ...adapters.recordings import Instance, is_raw
 from ...ica.base import BaseICA
 from ...ica.reading import read_ica
+from ...quality.record import Quality
+from ...quality.repair import repair_recording
 from ..cleaning import apply_cleaning
 from ..report.methods import fit_facts
 from ..report.page import variance_removed, write_report
 from . import bids, derivative
 from .components import component_rows, removed_names
 from .decisions import Decision, Review, undo_review, with_edits
+from .exports.events import marks_of
+from .exports.sidecars import event_rows, sidecar
 from .exports.writing import write_recording
 from .inputs import Entry
 from .manifest import FOLDER, Record, make_recipe
@@ -92,12 +98,10 @@ class Job:
                 "removed": removed_names(ica),
             }
             with noting(self.notes):
-                facts |= self._verify(ica, review, is_fresh=fitted is not None)
+                if isinstance(ica, BaseICA):
+                    self._verify(ica, review, is_fresh=fitted is not None)
                 after = self._write_data(folder, ica, review)
-                is_ours = isinstance(ica, BaseICA)
-                facts["variance_removed"] = (
-                    variance_removed(self.before, after, ica) if is_ours else {}
-                )
+                facts |= self._measures(ica, after, review)
                 write_text(folder / self.files["components"], as_table(facts["components"]))
                 if "ica" in self.files:
                     ica.save(folder / self.files["ica"])
@@ -133,15 +137,29 @@ class Job:
                 return with_edits([], read_edits(table, rows), rows, ica)
         return []
 
-    def _verify(self, ica: ICA, review: Review, is_fresh: bool) -> Record:
-        """Check the final choice on this very recording, and return the measures."""
+    def _verify(self, ica: BaseICA, review: Review, is_fresh: bool) -> None:
+        """Check the final choice on this very recording."""
+        quality = getattr(ica, "quality_", None) or Quality()
+        ica.quality_ = replace(quality, concerns=(*quality.concerns, *review.questions))
+
+    def _measures(self, ica: ICA, after: Instance, review: Review) -> Record:
+        """Return what the summary shows."""
         if not isinstance(ica, BaseICA):
-            return {"rank": None, "concerns": review.questions}
-        reviewed = bool(review.statuses)
+            return {"rank": None, "variance_removed": {}, "concerns": review.questions}
+        quality, n_blinks = ica.quality_, ica.quality_.n_events.get("blink")
+        is_counted = n_blinks is not None and quality.seconds > 0
         return {
             "rank": int(ica.rank_),
-            "concerns": review.questions,
-            "methods": fit_facts(ica, removal=self.settings.removal, reviewed=reviewed),
+            "variance_removed": variance_removed(self.before, after, ica),
+            "concerns": quality.concerns,
+            "bad_channels": [*dict.fromkeys([*quality.bad_channels, *self.before.info["bads"]])],
+            "bad_seconds": _covered(quality.bad_spans),
+            "blinks_per_minute": 60 * n_blinks / quality.seconds if is_counted else None,
+            "blink_left": quality.left.get("blink"),
+            "most_left": max(quality.left.values(), default=None),
+            "methods": fit_facts(
+                ica, removal=self.settings.removal, reviewed=bool(review.statuses)
+            ),
         }
 
     def _write_data(self, folder: Path, ica: ICA, review: Review) -> Instance:
@@ -161,6 +179,9 @@ class Job:
         if isinstance(entry, bids.Run):
             said = f"Cleaned by the removal of {len(ica.exclude)} ICA components. {review.sentence}"
             derivative.write_sidecars(entry, folder, settings, after, back.ch_names, said.strip())
+            if settings.fmt != "fif":
+                added = event_rows(after, sorted({*marks_of(after)} - {*marks_of(before)}))
+                derivative.write_events(entry, sidecar(path, "events"), added)
         else:
             self.notes += notes
         return after if after.preload else back  # reading is quicker than cleaning again
@@ -172,8 +193,11 @@ class Job:
                 raise ValueError("MNE's own ICA needs all the channels of its fit, in their order.")
             return ica.apply(inst.copy().load_data())
         if is_raw(inst) and not inst.preload and self.settings.fmt == "fif":  # exporters load
-            return ica.apply_lazily(inst, removal=removal)
-        return apply_cleaning(ica, inst.copy().load_data(), removal)
+            after = ica.apply_lazily(inst, removal=removal)
+        else:
+            after = apply_cleaning(ica, inst.copy().load_data(), removal)
+        after, ica.quality_ = repair_recording(after, ica.quality_, self.settings.repair)
+        return after
 
     def _write_report(self, folder: Path, after: Instance, ica: BaseICA, review: Review) -> None:
         with noting(self.notes):
@@ -187,6 +211,12 @@ class Job:
                 notes=[*filter(None, [review.sentence]), *self.notes],
                 reviewed=bool(review.statuses),
             )
+
+
+def _covered(spans: mne.Annotations) -> float:
+    """Return the seconds that lie under any of the spans, which are sorted."""
+    ends = np.maximum.accumulate(spans.onset + spans.duration)
+    return float((ends - np.maximum(spans.onset, np.r_[-np.inf, ends[:-1]][: len(ends)])).sum())
 
 
 @contextmanager

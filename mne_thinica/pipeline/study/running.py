@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ def clean_study(
     method: str = "thin",
     n_components: int | float | None = None,
     removal: str = "subtract",
+    repair: bool | str | Collection[str] = False,
     montage: str | Path | None = None,
     bads: Any = (),
     eog: Any = (),
@@ -71,6 +72,8 @@ def clean_study(
         As for :class:`ThinICA`; by default as many as the targets need.
     removal : "subtract" | "wavelet"
         As for :meth:`ThinICA.apply`.
+    repair : bool | "channels" | "bursts" | list of str
+        As for :func:`clean`. A long file is repaired piece by piece.
     montage : str | path-like | None
         The name of one of MNE's montages, or a file of positions.
     bads, eog, ecg : str | list of str
@@ -118,6 +121,7 @@ def clean_study(
         method=method,
         n_components=n_components,
         removal=removal,
+        repair=repair,
         montage=montage,
         bads=bads,
         eog=eog,

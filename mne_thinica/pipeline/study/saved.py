@@ -10,9 +10,9 @@ from .settings import Settings
 def read_saved(settings: Settings) -> ICA:
     """Read the ICA, and replace its exclusions by the indices or labels in the settings."""
     ica = read_ica(settings.ica)
-    if settings.removal != "subtract" and not isinstance(ica, BaseICA):
+    if (settings.removal != "subtract" or settings.repair) and not isinstance(ica, BaseICA):
         raise ValueError(
-            f"{settings.ica} is MNE's own ICA, whose components can only be subtracted."
+            f"{settings.ica} is MNE's own ICA, which can only be subtracted, with no repair."
         )
     if settings.exclude is not None:
         known = ica.labels_ | {str(index): [index] for index in range(ica.n_components_)}

@@ -52,6 +52,7 @@ class Settings:
     n_spare: int | None = None
     iclabel_threshold: float = ICLABEL_THRESHOLD
     read_options: Any = None
+    repair: Any = False
     ica: Any = None
     exclude: Any = None
 
@@ -68,6 +69,10 @@ class Settings:
             raise ValueError(f"The targets must be 'auto' alone or a list, got {self.targets!r}.")
         self.targets = "auto" if targets == ("auto",) else targets
         self._check_iclabel()
+        if self.repair is not False:
+            from ...quality.repair import check_repair  # slow to import, and seldom needed
+
+            self.repair = check_repair(self.repair) or False
         if self.n_spare is not None:
             self.n_spare = check_integer("n_spare", self.n_spare, least=0)
         if not isinstance(self.read_options, dict | None):
