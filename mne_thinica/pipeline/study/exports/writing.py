@@ -106,7 +106,10 @@ def write_recording(
     else:
         {".edf": write_edf, ".vhdr": write_brainvision}[path.suffix](inst, path)
     with warnings.catch_warnings(action="ignore"), mne.use_log_level("error"):
-        back = read_recording(path, {"allow_maxshield": "yes"} if path.suffix == ".fif" else {})
+        if path.suffix == ".fif" and not is_raw(inst):
+            back = mne.read_epochs(path, proj=False)  # loaded, or the file would stay open
+        else:
+            back = read_recording(path, {"allow_maxshield": "yes"} if path.suffix == ".fif" else {})
         _check_data(inst, back, path)
     return path, back, write_sidecars(inst, back, path, exact=bids)
 
