@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .linalg import Array, adjoint
+from .linalg import Array, adjoint, row_products
 from .segments import Segments, spans_of
 from .threads import map_blocks, sum_blocks
 from .whitening import Whitening
@@ -81,6 +81,11 @@ class Whitened:
     def rank(self) -> int:
         """The dimension N."""
         return len(self.z)
+
+    @property
+    def n_instants(self) -> int:
+        """About how many samples the statistics of single instants use."""
+        return round(self.z.shape[1] / self.step)
 
     @property
     def is_complex(self) -> bool:
@@ -180,6 +185,11 @@ class Whitened:
         if self.is_white and self.step == 1:
             return np.eye(self.rank)
         return self.average(lambda block: [block @ adjoint(block)], self.rank)[0]
+
+    def standardiser(self, unmixing: Array) -> tuple[Array, Array]:
+        """Return E[y zᴴ] over ``points``, and the column of gains that give y unit variance."""
+        spread = unmixing if self.is_white and self.step == 1 else unmixing @ self.covariance
+        return spread, 1 / np.sqrt(np.maximum(row_products(spread, unmixing), 1e-12))[:, np.newaxis]
 
     def average(self, kernel: Callable[[Array], Sequence[Array]], width: int) -> list[Array]:
         """Average over ``points`` the sums that ``kernel`` forms on each block of them.

@@ -73,7 +73,8 @@ def thin_ica(
         sampling noise.
     orthogonal : "auto" | True
         With the other settings at their defaults, a full decomposition (P = N) of real data ends
-        with a stage in which sources may correlate. ``True`` leaves that stage out.
+        with a stage in which each source has its own density, and sources may correlate.
+        ``True`` leaves that stage out.
     callback : callable | None
         Called with the current filters after each iteration of the last stage.
     verbose : None

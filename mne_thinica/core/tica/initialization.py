@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.linalg import Array, adjoint, eigen_rows, qr_rows, row_products, unit_rows
+from ..data.linalg import Array, adjoint, eigen_rows, polar_rows, qr_rows, row_products, unit_rows
 from ..data.whitened import Whitened
 from .contrasts.objectives import Objective
 from .optimizers import Orthonormal, Solution, Stopping, quasi_newton
@@ -13,19 +13,21 @@ _SPARE_ROWS = 6
 _FREE_STEPS = 2
 _JOINT_STEPS = 8
 _ESCAPES = 2
+_HEAD_START = 0.02  # nats for each row
 
 
 def search(
-    objective: Objective, data: Whitened, count: int, stopping: Stopping, *, favour_large: bool
+    objective: Objective, data: Whitened, count: int, stopping: Stopping, *, use_maps: bool
 ) -> Array:
     """Return ``count`` orthonormal rows near the sources of highest contrast, best first.
 
-    With ``favour_large``, of two sources with a like contrast the one that is larger at the
-    sensors is preferred: a blink matters more than a click on one electrode.
+    With ``use_maps`` the sensors have a say. Of two sources with a like contrast, the one that is
+    larger there is preferred: a blink matters more than a click on one electrode. And all N rows
+    start from the sphered sensors, unless those show little structure.
     """
 
     def best_first(unmixing: Array, scores: Array) -> Array:
-        if favour_large and data.maps is not None:
+        if use_maps and data.maps is not None:
             scores = scores * np.linalg.norm(data.maps @ adjoint(unmixing), axis=0) ** 0.5
         return unmixing[np.argsort(-scores, kind="stable")]
 
@@ -35,7 +37,12 @@ def search(
     families += [] if landmarks is None else [eigen_rows(landmarks)[1]]
     families.append(_by_tails(data))
     if pool == data.rank:
-        unmixing = max(families, key=lambda unmixing: objective.evaluate(unmixing).scores.sum())
+        maps = data.maps if use_maps and count == data.rank else None
+        families[0] = families[0] if maps is None else _sphering(maps)
+        totals = [objective.evaluate(family).scores.sum() for family in families]
+        # Among many weak sources, sphering starts lower than the other families and ends higher.
+        totals[0] += 0 if maps is None else min(totals[0], _HEAD_START * data.rank)
+        unmixing = families[np.argmax(totals)]
     else:
         picked = [family[:pool] for family in families] + [families[-1][-pool // 2 :]]
         candidates = np.vstack([*picked, _towards_events(data, pool)])
@@ -73,6 +80,15 @@ def _off_saddles(objective: Objective, data: Whitened, solution: Solution) -> Ar
             gains, best = totals > best, np.maximum(totals, best)
             unmixing[first[gains]], unmixing[second[gains]] = turned[:, gains]
     return None if np.array_equal(unmixing, solution.unmixing) else unmixing
+
+
+def _sphering(maps: Array) -> Array:
+    """Return the N orthonormal rows whose outputs are most like single sensors."""
+    unmixing = polar_rows(maps)
+    if len(maps) == maps.shape[1]:
+        return unmixing
+    best_kept = np.argsort(-row_products(unmixing, unmixing), kind="stable")[: maps.shape[1]]
+    return polar_rows(unmixing[best_kept])
 
 
 def _by_tails(data: Whitened) -> Array:

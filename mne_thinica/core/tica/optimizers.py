@@ -12,6 +12,7 @@ from .contrasts.objectives import Evaluation, Objective
 _MEMORY = 7
 _MAX_TURN = 0.8
 _MAX_HALVINGS = 6
+_PATIENCE = 3  # steps
 _WEAK = 0.1  # of the highest score
 
 
@@ -21,7 +22,8 @@ class Stopping:
 
     A row has converged when its next step turns it by less than ``tol`` radians, or would gain
     less than ``negligible``. No curvature counts as less than ``floor``. ``precision`` is the
-    relative rounding error of the contrast.
+    relative rounding error of the contrast. All rows have converged when the last few steps have
+    gained less than ``plateau`` each, on average.
     """
 
     max_iter: int
@@ -30,6 +32,7 @@ class Stopping:
     floor: float = 0.0
     precision: float = 0.0
     callback: Callable[[Array], None] = lambda unmixing: None
+    plateau: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -187,6 +190,8 @@ def quasi_newton(
         newton = precondition(gradient)
         turns = np.linalg.norm(newton, axis=1)
         converged = (turns < stopping.tol) | (row_products(newton, gradient) < stopping.negligible)
+        if len(history) > _PATIENCE:
+            converged |= history[-1] - history[-1 - _PATIENCE] < _PATIENCE * stopping.plateau
         if converged.all() or len(history) > stopping.max_iter:
             break
         step = _recall(gradient, memory, precondition)

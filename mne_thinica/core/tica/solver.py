@@ -12,6 +12,7 @@ from ..data.linalg import Array, polar_rows, qr_rows
 from ..data.threads import block_threads
 from ..data.whitened import Whitened
 from ..data.whitening import Whitening
+from .contrasts.densities import BINNING_ERROR
 from .contrasts.objectives import Objective
 from .contrasts.terms import Contrast, bind, check_contrast
 from .initialization import search
@@ -21,8 +22,9 @@ _MAX_ITER = 500
 # In units of N / T nats, which is what fitting one row to pure noise gains.
 _NEGLIGIBLE = 0.003
 _FLOOR = 4.0
-_ENOUGH_SAMPLES = 20_000
-_WORTH_A_REHEARSAL = 4  # how many times smaller the thinned data must be
+_PLATEAU = 0.005
+_ENOUGH_SAMPLES = 10_000
+_REHEARSAL = 4  # how many times fewer samples a rehearsal has
 
 
 @dataclass(frozen=True)
@@ -101,14 +103,12 @@ def solve(data: Whitened, count: int, options: Options) -> Solution:
     coarse = data.coarse()
     objective, rough = bind(options.contrast, data, coarse)
     stopping = _stopping(objective, data, options)
-    usual = _stopping(rough, coarse, replace(options, tol="auto"))
+    usual = _stopping(rough, coarse, replace(options, tol="auto", callback=None))
     hasty = replace(usual, tol=10 * usual.tol, negligible=50 * usual.negligible)
-    if options.callback:
-        stopping = replace(stopping, callback=options.callback)
     hierarchical = options.extraction == "hierarchical"
     is_searched = isinstance(options.init, str) and options.init == "auto"
     if is_searched:
-        unmixing = search(rough, coarse, count, hasty, favour_large=options.contrast == "auto")
+        unmixing = search(rough, coarse, count, hasty, use_maps=options.contrast == "auto")
     else:
         unmixing = _given(data, count, options)
     if options.is_fixed_point:
@@ -126,25 +126,36 @@ def solve(data: Whitened, count: int, options: Options) -> Solution:
     if is_searched and count < data.rank and coarse is not data:
         unmixing = quasi_newton(rough, unmixing, hasty, Orthonormal()).unmixing
     if is_free and 1 < count == data.rank:
-        unmixing = (
-            unmixing
-            if is_searched
-            else quasi_newton(rough, unmixing, hasty, Orthonormal()).unmixing
-        )
-        if coarse.step > _WORTH_A_REHEARSAL * data.step:
-            unmixing = _oblique(rough, coarse, unmixing, usual).unmixing
-        return _oblique(objective, data, unmixing, stopping)
+        if not is_searched:
+            unmixing = quasi_newton(rough, unmixing, hasty, Orthonormal()).unmixing
+        return _adapt(objective, data, unmixing, options)
     return quasi_newton(objective, unmixing, stopping, Orthonormal())
 
 
-def _oblique(objective: Objective, data: Whitened, unmixing: Array, stopping: Stopping) -> Solution:
-    """Let N rows leave the right angles."""
-    # The last steps would only shuffle the weakest sources, and here each step is dear.
-    excess = max(data.z.shape[1] / data.step / _ENOUGH_SAMPLES, 1) ** 0.5
+def _adapt(
+    objective: Objective, data: Whitened, unmixing: Array, options: Options, haste: float = 1
+) -> Solution:
+    """Let N rows leave the right angles, each with a density of its own.
+
+    Long data are rehearsed on a quarter of their samples, and that quarter on its quarter.
+    """
+    fewer = data.n_instants // _REHEARSAL
+    if is_long := fewer >= data.coarse().n_instants:
+        quiet = replace(options, tol="auto", callback=None)
+        unmixing = _adapt(objective, data.thinned(fewer), unmixing, quiet, 3).unmixing
+    usual = _stopping(objective, data, options)
+    # The last steps would only shuffle the weakest sources, and on long data each step is dear.
+    haste *= max(data.n_instants / _ENOUGH_SAMPLES, 1) ** 0.5
+    plateau = haste * _PLATEAU * data.rank**2 / data.n_instants
     stopping = replace(
-        stopping, negligible=3 * excess * stopping.negligible, floor=3 * stopping.floor
+        usual,
+        negligible=3 * usual.negligible,
+        floor=2 * usual.floor,
+        precision=BINNING_ERROR,
+        plateau=plateau if options.tol == "auto" else 0,
     )
-    return quasi_newton(objective, unmixing, stopping, Oblique())
+    adaptive = objective.on(data).adaptive(unmixing, skip_noise=is_long)
+    return quasi_newton(adaptive, unmixing, stopping, Oblique())
 
 
 def score(data: Whitened, unmixing: Array, options: Options) -> Array:
@@ -153,7 +164,7 @@ def score(data: Whitened, unmixing: Array, options: Options) -> Array:
 
 
 def _stopping(objective: Objective, data: Whitened, options: Options) -> Stopping:
-    n_samples = data.z.shape[1] / data.step
+    n_samples = data.n_instants
     noise = objective.unit * data.rank / n_samples
     is_statistical = options.tol == options.contrast == "auto" and not data.is_complex
     return Stopping(
@@ -162,6 +173,7 @@ def _stopping(objective: Objective, data: Whitened, options: Options) -> Stoppin
         negligible=_NEGLIGIBLE * noise if is_statistical else 0,
         floor=_FLOOR * noise,
         precision=8 * float(np.finfo(data.z.dtype).eps),
+        callback=options.callback or (lambda unmixing: None),
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...data.linalg import Array, row_products
 from ...data.whitened import Whitened
+from .densities import AdaptiveNegentropy
 from .objectives import Evaluation, Objective
 
 # Gaussian noise has E G = _GAUSSIAN. Close to it, the negentropy is _CURVATURE d² / 2.
@@ -27,10 +28,13 @@ class Negentropy(Objective):
         """Return this term on thinned data."""
         return Negentropy(coarse)
 
+    def adaptive(self, start: Array, *, skip_noise: bool) -> Objective:
+        """Return the negentropy under each source's own density."""
+        return AdaptiveNegentropy(self.data, start, skip_noise=skip_noise)
+
     def evaluate(self, unmixing: Array) -> Evaluation:
         """Take each block through y, the nonlinearity and g(y) zᵀ while it is in cache."""
-        spread = unmixing @ self.data.covariance
-        scale = 1 / np.sqrt(np.maximum(row_products(spread, unmixing), 1e-12))[:, np.newaxis]
+        spread, scale = self.data.standardiser(unmixing)
         cast = (unmixing * scale).astype(self.data.z.dtype)
 
         def kernel(block: Array) -> list[Array]:

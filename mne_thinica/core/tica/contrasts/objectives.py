@@ -64,6 +64,10 @@ class Objective(ABC):
         """Return this term on thinned data, if that makes it cheaper."""
         return self
 
+    def adaptive(self, start: Array, *, skip_noise: bool) -> "Objective":
+        """Return this term with a density fitted to each source, if it assumes a density."""
+        return self
+
     def landmarks(self) -> Array | None:
         """Return a Hermitian matrix whose leading eigenvectors are good starts, if one is free."""
         return None
@@ -120,6 +124,21 @@ class Total(Objective):
         """Freeze every term."""
         frozen = [term.freeze(iterates) for term in self.terms]
         return lambda unmixing: self._add([term(unmixing) for term in frozen])
+
+    def on(self, coarse: Whitened) -> Objective:
+        """Return every term on thinned data."""
+        return Total(
+            [(w, term.on(coarse)) for w, term in zip(self.weights, self.terms, strict=True)]
+        )
+
+    def adaptive(self, start: Array, *, skip_noise: bool) -> Objective:
+        """Return every term with fitted densities."""
+        return Total(
+            [
+                (w, term.adaptive(start, skip_noise=skip_noise))
+                for w, term in zip(self.weights, self.terms, strict=True)
+            ]
+        )
 
     def landmarks(self) -> Array | None:
         """Add up the terms' matrices."""

@@ -172,7 +172,7 @@ def bind(contrast: Contrast, data: Whitened, coarse: Whitened) -> tuple[Objectiv
         if lags := _lags_that_fit(_AUTO_LAGS, data):
             matrices = sampled_correlations(coarse, lags)
             parts.append((_AUTO_LAG_WEIGHT / len(lags), MatrixSlices(matrices, np.ones(len(lags)))))
-    return Total(parts), Total([(weight, term.on(coarse)) for weight, term in parts])
+    return Total(parts), Total(parts).on(coarse)
 
 
 def _lags_that_fit(seconds: Iterable[float], data: Whitened) -> list[int]:
