@@ -260,3 +260,26 @@ def test_bad_input_is_named(brain):
             brain.copy().set_channel_types(dict.fromkeys(brain.ch_names, "seeg")), Quality()
         )
     assert "No bursts" in repair_recording(brain.copy().crop(0, 5), Quality())[1].concerns[0]
+
+
+def test_pops_that_the_screening_missed_are_found_and_nothing_else_is(brain):
+    planted = plant_artifacts(brain, {"pop": 0.25, "clench": 1, "blink": 1})
+    found = repair_recording(planted.raw.copy(), Quality(), "channels")[1].repairs
+    pops = planted.faults[planted.faults.description == "pop"]
+    assert list(found.ch_names) == list(pops.ch_names)
+    np.testing.assert_allclose(found.onset, pops.onset, atol=0.4)
+
+
+def test_short_epochs_lose_a_bursts_mean_too_and_keep_their_own_offsets(brain):
+    raw = plant_artifacts(brain, {"movement": 0.4}).raw
+    epochs, truth = (as_epochs(x, 0.5).get_data() for x in (raw, brain))
+    repaired = repair_recording(as_epochs(raw, 0.5), Quality())[0].get_data()
+    assert np.linalg.norm(repaired - truth) < 0.25 * np.linalg.norm(epochs - truth)
+    offsets = 1e-4 * np.random.default_rng(0).standard_cauchy((len(truth), 32, 1))
+    drifting = mne.EpochsArray(truth + offsets, brain.info)
+    assert repair_recording(drifting, Quality())[1].repairs.duration.sum() < 2
+
+
+def test_a_large_burst_does_not_ring_into_the_samples_around_it(brain):
+    raw = add(brain, 3e-3 * brain_map(brain, "Pz") * waves(brain, [30], 0.2))
+    assert repair_recording(raw, Quality())[1].repairs.duration.sum() < 4

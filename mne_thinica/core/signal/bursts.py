@@ -8,20 +8,30 @@ fitted in the band that shows it, and then scaled to each narrower band of the s
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import binary_propagation
 
 from ..data.linalg import Array, eigen_rows, unit_rows
 
-# For each search: its band in Hz, how many times the usual power in a frame's strongest direction
-# makes a burst, and the lowest frequency at which such a burst is removed.
-_SEARCHES = ((0, 8, 6.0, 0), (20, 100, 4.0, 13))
-_FLANK = 0.5  # of that threshold, for the frames beside a burst
+
+class _Kind(NamedTuple):
+    """A kind of burst. The limits are in times the usual power of a frame's strongest direction."""
+
+    sought_in: tuple[float, float]  # Hz
+    removed_from: float  # Hz
+    least_power: float
+    least_map_power: float
+    has_one_spectrum: bool  # whether its maps and its noise in single sensors scale together
+
+
+_KINDS = (_Kind((0, 8), 0, 6.0, 1.5, False), _Kind((20, 100), 13, 4.0, 2.5, True))
+_FLANK = 0.5  # of the least power, for the frames beside a burst
 _EDGES = (0, 4, 8, 13, 20, 32, 50, 100, 200, 400, 800)  # of the tiles, in Hz
 _LOADING = 3e-3  # of the mean variance, added to each covariance
 _NULL = 1e-6  # of the mean variance, under which a direction is missing from the data
-_SENSOR_EXCESS, _MAP_EXCESS = 3.0, 1.5  # times the usual power, to count as part of a burst
+_SENSOR_EXCESS = 3.0  # times the usual power of what the other sensors do not predict
 _TILE_EXCESS = 4.0  # over the root of a tile's size: what chance adds to its relative power
 _FEWEST_COSINES = 4
 
@@ -73,10 +83,10 @@ class _Band:
 class _Search:
     """A wide band in which bursts are sought, with its spectrum flattened by ``gains``."""
 
+    kind: _Kind
     band: _Band
     gains: Array
     usual: float
-    threshold: float
     first_cosine: int
 
     def tiles(self, frames: Array) -> Array:
@@ -101,7 +111,7 @@ class _Search:
             noise = (sensors * variances) @ sensors.T
             whitener = np.linalg.inv(np.linalg.cholesky(background + noise))
             precision = whitener.T @ whitener
-            powers, courses = _courses(whitener @ tile, _MAP_EXCESS * self.usual)
+            powers, courses = _courses(whitener @ tile, self.kind.least_map_power * self.usual)
             maps, n_maps = tile @ courses.T, len(powers)
             rest = tile - maps @ courses
         return (maps * (1 - self.usual / powers)) @ maps.T / n_cosines, noise
@@ -145,20 +155,22 @@ class Background:
         basis = np.eye(len(basis)) if is_present.all() else basis[is_present]
         frames = _reduced(frames, basis)
         searches, weights = [], np.ones(len(frames))
-        for low, high, threshold, lowest in _SEARCHES:
-            tiles = frames[..., cosines(low, high)]
-            if low and tiles.shape[2] < _FEWEST_COSINES:
+        for kind in _KINDS:
+            sought = cosines(*kind.sought_in)
+            tiles = frames[..., sought]
+            if sought.start and tiles.shape[2] < _FEWEST_COSINES:
                 continue
             spectrum = np.median(np.square(tiles).mean(axis=1), axis=0)
+            # The floor keeps a filter's stop band from counting.
             gains = np.maximum(spectrum, 0.01 * spectrum[:_FEWEST_COSINES].max()) ** -0.5
-            tiles = tiles * gains  # but not so far that a filter's stop band would count
+            tiles = tiles * gains
             powers = np.square(tiles).sum(axis=(1, 2))
             for _ in range(3):
-                band = _Band.fit(cosines(low, high), tiles, _votes(powers))
+                band = _Band.fit(sought, tiles, _votes(powers))
                 powers = band.power(tiles)
             weights = np.minimum(weights, _votes(powers))
-            usual = float(np.median(powers))
-            searches.append(_Search(band, gains, usual, threshold, cosines(0, lowest).stop))
+            usual, first = float(np.median(powers)), cosines(0, kind.removed_from).stop
+            searches.append(_Search(kind, band, gains, usual, first))
         parts = [cosines(*edges) for edges in pairwise([*_EDGES, 1e9])]
         bands = [_Band.fit(p, frames[..., p], weights) for p in parts if p.stop > p.start]
         return cls(basis, searches, bands)
@@ -168,15 +180,16 @@ class Background:
         frames = _reduced(frames, self.basis)
         found = []
         for search in self.searches:
-            heights = search.band.power(search.tiles(frames)) / search.usual / search.threshold
+            heights = (
+                search.band.power(search.tiles(frames)) / search.usual / search.kind.least_power
+            )
             found.append(binary_propagation(heights > 1, mask=heights > _FLANK))
         for index in np.flatnonzero(np.any(found, axis=0)).tolist():
             frame, shapes = frames[index].astype(float), []
             for search, is_burst in zip(self.searches, found, strict=True):
                 if is_burst[index]:
                     maps, noise = search.fit_burst(search.tiles(frame), self.basis)
-                    # A movement's maps and its noise have other spectra; a muscle's have one.
-                    parts = [maps + noise] if search.first_cosine else [maps, noise]
+                    parts = [maps + noise] if search.kind.has_one_spectrum else [maps, noise]
                     shapes += [(search.first_cosine, part) for part in parts if part.any()]
             burst, lost = self._wiener(frame, shapes)
             if burst.any():

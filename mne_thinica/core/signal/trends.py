@@ -9,6 +9,7 @@ from ..data.segments import spans_of
 
 _WIDTH, _REACH = 8, 28  # in bins: the Gaussian's standard deviation, and where it is cut
 _LOUD = 3.0  # times the usual power, over which a bin loses weight
+_SHORT = 4.0  # widths
 _RIDGE = 0.02  # keeps the slope small where few bins carry weight
 
 
@@ -17,11 +18,21 @@ def robust_trend(signals: Array, lengths: Array, width: float) -> Array:
 
     A high-pass filter would ring for seconds around a large burst. Here loud moments lose their
     weight instead. All signals share the weights, so any linear relation between them holds for
-    the trend too.
+    the trend too. In a short stretch a line would follow a burst, so short stretches share one
+    level, unless their offsets are larger than what happens within them.
     """
+    if lengths.max() < _SHORT * width:
+        levels = np.add.reduceat(signals, spans_of(lengths)[:, 0], axis=1) / lengths
+        common = np.average(
+            levels, axis=1, weights=_weights(levels - np.median(levels, 1)[:, None])
+        )
+        between = np.median(abs(levels - common[:, np.newaxis]), axis=1)
+        within = np.median(abs(signals - levels.repeat(lengths, axis=1)), axis=1)
+        if (between > 2 * within).mean() < 0.25:
+            return common[:, np.newaxis]
     size = max(round(width / _WIDTH), 1)
     # The samples are averaged in bins, with enough empty ones around a stretch to keep it apart.
-    firsts = spans_of(-(-lengths // size) + _REACH)[:, 0] + 1
+    firsts = spans_of(-(-lengths // size) + _REACH + 1)[:, 0] + 1
     offsets = np.arange(lengths.sum()) - spans_of(lengths)[:, 0].repeat(lengths)
     places = firsts.repeat(lengths) + (offsets + 0.5) / size
     bins, starts, counts = np.unique(places.astype(int), return_index=True, return_counts=True)
@@ -29,11 +40,7 @@ def robust_trend(signals: Array, lengths: Array, width: float) -> Array:
     means[:, bins], weights[bins] = np.add.reduceat(signals, starts, axis=1) / counts, counts / size
     trend = _local_line(means, weights)
     for _ in range(3):
-        squares = np.square(means - trend)[:, bins]
-        usual = np.median(squares, axis=1, keepdims=True)
-        power = (squares / np.where(usual > 0, usual, np.inf)).mean(axis=0)
-        limit = _LOUD * np.median(power) + 1e-9
-        weights[bins] = counts / size * (limit / np.maximum(power, limit)) ** 2
+        weights[bins] = counts / size * _weights((means - trend)[:, bins])
         trend = _local_line(means, weights)
     before, share = np.divmod(places - 0.5, 1)
     entries = np.c_[1 - share, share].ravel(), np.c_[before, before + 1].ravel().astype(int)
@@ -41,6 +48,15 @@ def robust_trend(signals: Array, lengths: Array, width: float) -> Array:
         (*entries, 2 * np.arange(len(places) + 1)), (len(places), len(weights))
     )
     return (between @ trend.T).T
+
+
+def _weights(residuals: Array) -> Array:
+    """Return a weight for each column, which falls as the signals get louder than usual there."""
+    squares = np.square(residuals)
+    usual = np.median(squares, axis=1, keepdims=True)
+    power = (squares / np.where(usual > 0, usual, np.inf)).mean(axis=0)
+    limit = _LOUD * np.median(power) + 1e-9
+    return (limit / np.maximum(power, limit)) ** 2
 
 
 def _local_line(values: Array, weights: Array) -> Array:

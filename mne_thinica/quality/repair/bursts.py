@@ -163,5 +163,5 @@ def _describe(removed: Array, sfreq: float) -> tuple[Array, bool]:
     reach, lag = round(0.25 * sfreq), max(round(0.01 * sfreq), 1)
     course = removed[:, peak] @ removed[:, max(peak - reach, 0) : peak + reach]
     is_slow = course[lag:] @ course[:-lag] > 0.5 * course @ course
-    is_spike = np.square(course).max() > 12 * np.square(course).mean()
+    is_spike = np.square(course).max() > 16 * np.square(course).mean()
     return removed[:, peak], bool(is_slow or is_spike)

@@ -21,6 +21,7 @@ from .bursts import Burst, BurstRemoval
 from .channels import ChannelRepair
 from .concerns import burst_concerns, channel_concerns
 from .interpolation import sensor_groups
+from .pops import find_pops
 from .spans import Note, from_annotations, to_annotations
 
 REPAIRS = ("channels", "bursts")
@@ -127,7 +128,9 @@ class _Plan:
         }
         spans = from_annotations(inst, quality.bad_spans)
         self.channels = ChannelRepair(source, info["sfreq"])
+        good = [np.setdiff1d(group, list(faulty)) for group in groups]
         if "channels" in kinds:
+            spans = np.vstack([spans, *(find_pops(source, info["sfreq"], one) for one in good)])
             by_sensor = [
                 (*span, sensor)
                 for sensor in np.unique(spans[spans[:, 2] >= 0, 2])
@@ -138,7 +141,6 @@ class _Plan:
         self.removal: BurstRemoval | None = None
         self.bursts: list[Burst] = []
         self.lost: list[Array] = []
-        good = [np.setdiff1d(group, list(faulty)) for group in groups]
         if "bursts" in kinds and (good := [group for group in good if len(group)]):
             avoided = spans[spans[:, 2] < 0, :2]
             if is_raw(inst):
