@@ -16,7 +16,11 @@ from mne_thinica.adapters.names import WORDS
 ROOT = Path(__file__).parents[1]
 SAMPLE = re.compile(r"^```(python|bash)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXTRAS = {"studies.md": ["mne_bids", "pybv", "joblib", "distributed"], "methods.md": ["sklearn"]}
+EXTRAS = {
+    "exports.md": ["eeglabio"],
+    "studies.md": ["mne_bids", "pybv", "joblib", "distributed"],
+    "methods.md": ["sklearn"],
+}
 
 
 def samples_in(text):

@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import mne
-import numpy as np
 from mne.preprocessing import ICA
 
 from ...adapters.files import way_to, write_text
@@ -147,19 +145,18 @@ class Job:
         if not isinstance(ica, BaseICA):
             return {"rank": None, "variance_removed": {}, "concerns": review.questions}
         quality, n_blinks = ica.quality_, ica.quality_.n_events.get("blink")
+        methods = fit_facts(ica, removal=self.settings.removal, reviewed=bool(review.statuses))
         is_counted = n_blinks is not None and quality.seconds > 0
         return {
             "rank": int(ica.rank_),
             "variance_removed": variance_removed(self.before, after, ica),
             "concerns": quality.concerns,
             "bad_channels": [*dict.fromkeys([*quality.bad_channels, *self.before.info["bads"]])],
-            "bad_seconds": _covered(quality.bad_spans),
+            "bad_seconds": methods["bad_seconds"],
             "blinks_per_minute": 60 * n_blinks / quality.seconds if is_counted else None,
             "blink_left": quality.left.get("blink"),
             "most_left": max(quality.left.values(), default=None),
-            "methods": fit_facts(
-                ica, removal=self.settings.removal, reviewed=bool(review.statuses)
-            ),
+            "methods": methods,
         }
 
     def _write_data(self, folder: Path, ica: ICA, review: Review) -> Instance:
@@ -211,12 +208,6 @@ class Job:
                 notes=[*filter(None, [review.sentence]), *self.notes],
                 reviewed=bool(review.statuses),
             )
-
-
-def _covered(spans: mne.Annotations) -> float:
-    """Return the seconds that lie under any of the spans, which are sorted."""
-    ends = np.maximum.accumulate(spans.onset + spans.duration)
-    return float((ends - np.maximum(spans.onset, np.r_[-np.inf, ends[:-1]][: len(ends)])).sum())
 
 
 @contextmanager
