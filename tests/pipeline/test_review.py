@@ -42,7 +42,7 @@ def edit(path, changes, encoding="utf-8-sig", delimiter="\t"):
     columns = list(dict.fromkeys(column for row in rows for column in row))
     with Path(path).open("w", encoding=encoding, newline="") as stream:
         writer = csv.DictWriter(stream, columns, delimiter=delimiter, quoting=csv.QUOTE_ALL)
-        writer.writeheader()
+        writer.writerow({column: column.replace("_a", " A") for column in columns})
         writer.writerows([*reversed(rows), {}])
 
 

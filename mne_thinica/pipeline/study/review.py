@@ -1,6 +1,7 @@
 """Reading a reviewer's edits from a table of components."""
 
-import re
+import csv
+from contextlib import suppress
 from pathlib import Path
 
 from .tables import as_tsv, read_table
@@ -38,6 +39,8 @@ def read_edits(path: Path, written: list[Row]) -> Edits:
     """
     try:
         rows = _by_component(path, written)
+    except csv.Error as error:
+        raise TableError(f"{path} is not a table: {error}") from error
     except ValueError as error:
         raise TableError(str(error)) from error
     edits = {}
@@ -57,32 +60,39 @@ def read_edits(path: Path, written: list[Row]) -> Edits:
 def _by_component(path: Path, written: list[Row]) -> dict[int, Row]:
     rows: dict[int, Row] = {}
     fit, last = written[0]["fit"], len(written) - 1
-    for line, row in read_table(path, ("component", "status")).items():
+    for line, row in read_table(path, ("component", "status"), COLUMNS).items():
         where = f"Line {line} of {path}"
         if row.get("fit", "n/a").lower() not in (fit, "n/a"):
             raise ValueError(
                 f"{where} belongs to another fit or recording ({row['fit']}, not {fit}), whose "
                 "components have other numbers. Delete the table, and run this again for a new one."
             )
-        number = re.fullmatch(r"(?:ICA)?(\d+)(?:[.,]0*)?", row["component"], re.I)
-        if not number or int(number[1]) > last:
+        if (index := _index(row["component"])) not in range(last + 1):
             raise ValueError(
                 f"{where} has the component {row['component']!r}, but there are 0 to {last}."
             )
-        if int(number[1]) in rows:
+        if index in rows:
             raise ValueError(f"{where} has the component {row['component']} a second time.")
         if (status := row["status"].lower()) not in ("good", "bad"):
             raise ValueError(
                 f"{where} has the status {row['status']!r}. Write bad to remove the component, or "
                 "good to keep it."
             )
-        rows[int(number[1])] = row | {"status": status}
+        rows[index] = row | {"status": status}
     if absent := sorted({*range(last + 1)} - rows.keys()):
         raise ValueError(
             f"{path} has no row for component {absent[0]}. Put it back with its status, or delete "
             "the table and run this again for a new one."
         )
     return rows
+
+
+def _index(cell: str) -> int:
+    """Read 3, ICA003 or 3,00; anything else is -1."""
+    with suppress(ValueError):
+        if (number := float(cell.upper().removeprefix("ICA").replace(",", "."))).is_integer():
+            return int(number)
+    return -1
 
 
 def stray_copies(table: Path) -> list[str]:

@@ -34,20 +34,22 @@ def _escaped(value: Any) -> str:
     return f"'{text}" if text.startswith(_FORMULA) and not isinstance(value, int | float) else text
 
 
-def read_table(path: Path, needed: Collection[str]) -> dict[int, dict[str, str]]:
+def read_table(
+    path: Path, needed: Collection[str], optional: Collection[str] = ()
+) -> dict[int, dict[str, str]]:
     """Return a table's rows by their line, however a spreadsheet has saved it.
 
-    The header is the first line that has the ``needed`` columns. Columns without a name and empty
-    rows are left out.
+    The header is the first line that has the ``needed`` columns. Those and the ``optional`` ones may
+    be spelt with capitals and spaces. Columns without a name, and empty rows, are left out.
     """
     from charset_normalizer import from_path
 
     text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9).best())
+    known = {_plain(name): name for name in (*needed, *optional)}
     for delimiter in "\t,;":
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter)
         for line in reader:
-            header = [name.strip() for name in line]
-            header = [name.lower() if name.lower() in needed else name for name in header]
+            header = [known.get(_plain(name), name.strip()) for name in line]
             if {*needed} <= {*header}:
                 if twice := [name for name in needed if header.count(name) > 1]:
                     raise ValueError(f"{path} has the column {twice[0]!r} twice.")
@@ -57,6 +59,10 @@ def read_table(path: Path, needed: Collection[str]) -> dict[int, dict[str, str]]
         f"{path} has no line that names the columns {', '.join(needed)}. Save it as "
         "tab-separated text, with its header."
     )
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
 
 
 def _row(header: list[str], cells: list[str]) -> dict[str, str]:
