@@ -97,6 +97,27 @@ def test_annotation_that_a_format_cannot_hold_is_kept_beside_it(recording):
     assert events_of(back) == events_of(mne.io.read_raw("x.fif", verbose="error"))
 
 
+@pytest.mark.parametrize("fmt", ["edf", "eeglab"])
+def test_large_trigger_codes_are_kept_beside_the_file(fmt, recording):
+    raw = recording.copy().apply_function(lambda x: x + 15e6 * (x.cumsum() > 9), "STI 014")
+    outcome = export(raw, fmt)
+    assert "x_clean_raw_triggers.tsv" in " ".join(outcome.notes)
+    np.testing.assert_array_equal(read_export(outcome.cleaned)[-1][0], raw[-1][0])
+
+
+def test_skipped_acquisition_near_the_end(recording):
+    raw = mne.io.RawArray(recording.get_data(stop=10_000), recording.info)
+    writing.write_edf(raw.set_annotations(mne.Annotations(38, 1, "BAD_ACQ_SKIP")), Path("x.edf"))
+    assert clean_study("x.edf", "out", report=False)[0].status == "cleaned"
+
+
+def test_date_that_fif_cannot_hold(recording):
+    writing.write_edf(recording.copy().set_meas_date(3.3e9), Path("x.edf"))
+    (outcome,) = clean_study("x.edf", "out", report=False)
+    assert "2074" in " ".join(outcome.notes)
+    assert events_of(read_export(outcome.cleaned)) == events_of(mne.io.read_raw("x.edf"))
+
+
 def test_epochs_keep_their_conditions_in_eeglab(recording):
     raw = recording.copy()
     samples = raw.first_samp + np.arange(250, 9500, 500)

@@ -1,6 +1,7 @@
 """A BIDS dataset as a study."""
 
 import re
+import warnings
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -52,7 +53,9 @@ class Run(Entry):
         from mne_bids import read_raw_bids
 
         try:
-            return read_raw_bids(self.path, dict(options))
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Did not find any events.tsv")  # which is allowed
+                return read_raw_bids(self.path, dict(options))
         except Exception as error:  # each reader fails in its own ways
             raise unreadable(error) from error
 

@@ -32,6 +32,7 @@ def describe_dataset(root: Path, out: Path, overwrite: bool) -> None:
     }
     # BIDS has no names yet for these.
     unnamed = ["summary.*", "*_raw.*", "*_ica.fif", "*_components.*", "*_report.html"]
+    unnamed += ["*_triggers.tsv"]
     write_text(out / IGNORED, "\n".join([*unnamed, ""]))
     _write_json(out / DESCRIPTION, description)
 

@@ -173,14 +173,14 @@ class Job:
             after, folder / self.files["cleaned"], ica, double=is_double, bids=is_bids
         )
         self.files["cleaned"] = path.name
-        if isinstance(entry, bids.Run):
+        if isinstance(entry, bids.Run):  # whose own sidecars hold the channels and the events
             said = f"Cleaned by the removal of {len(ica.exclude)} ICA components. {review.sentence}"
             derivative.write_sidecars(entry, folder, settings, after, back.ch_names, said.strip())
             if settings.fmt != "fif":
                 added = event_rows(after, sorted({*marks_of(after)} - {*marks_of(before)}))
                 derivative.write_events(entry, sidecar(path, "events"), added)
-        else:
-            self.notes += notes
+            notes = {kind: note for kind, note in notes.items() if kind == "triggers"}
+        self.notes += notes.values()
         return after if after.preload else back  # reading is quicker than cleaning again
 
     def _cleaned(self, ica: ICA) -> Instance:

@@ -39,8 +39,8 @@ def read_table(
 ) -> dict[int, dict[str, str]]:
     """Return a table's rows by their line, however a spreadsheet has saved it.
 
-    The header is the first line that has the ``needed`` columns. Those and the ``optional`` ones may
-    be spelt with capitals and spaces. Columns without a name, and empty rows, are left out.
+    The header is the first line that has the ``needed`` columns. Those and the ``optional`` ones
+    may be spelt with capitals and spaces. Columns without a name, and empty rows, are left out.
     """
     from charset_normalizer import from_path
 

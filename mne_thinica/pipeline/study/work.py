@@ -11,7 +11,7 @@ import mne
 from mne.preprocessing import ICA
 from mne.utils import logger
 
-from ...adapters.recordings import is_raw
+from ...adapters.recordings import Instance, is_raw
 from ...artifacts.registry import NAMES
 from ...ica.base import BaseICA
 from ...ica.methods import estimator_class
@@ -68,6 +68,7 @@ def _open_runs(task: Task) -> tuple[list[Run], dict[Path, list[int]], dict[Entry
                 files = files_of(entry.source, inst)
                 stamps |= {path: stamp(path) for path in files if path not in stamps}
                 notes += prepare_channels(inst, task.settings)
+                notes += _drop_far_date(inst)
                 n_times = inst.n_times if is_raw(inst) else len(inst.events) * len(inst.times)
                 if n_times * len(inst.ch_names) * len(task.runs) <= _MOST_LOADED:
                     load(inst)
@@ -76,6 +77,14 @@ def _open_runs(task: Task) -> tuple[list[Run], dict[Path, list[int]], dict[Entry
         except Exception as error:
             errors[entry] = error
     return runs, stamps, errors
+
+
+def _drop_far_date(inst: Instance) -> list[str]:
+    """Take off a date that FIF cannot hold, such as one that was shifted to hide the true one."""
+    if (date := inst.info["meas_date"]) is None or abs(date.timestamp()) < 2**31 - 1:
+        return []
+    inst.set_meas_date(None)
+    return [f"The results have no date: FIF holds 1902 to 2037, and this is of {date:%Y-%m-%d}."]
 
 
 def _fit(task: Task, runs: list[Run], notes: list[str]) -> ICA:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import mne
 import numpy as np
-from mne.utils import warn
 
 from .events import seconds_from_start
 
@@ -17,9 +16,7 @@ def write_edf(raw: mne.io.BaseRaw, path: Path) -> None:
     """Write a Raw whose rate is a whole number."""
     data, notes = raw.get_data(), raw.annotations.copy()
     for pick in mne.pick_types(raw.info, stim=True, exclude=()):
-        if (step := np.ptp(data[pick]) / STEPS) > 0.5:
-            warn(f"EDF's 16 bits cannot hold the codes of {raw.ch_names[pick]!r} exactly.")
-        data[pick] += step  # since readers would cut a code of 0.99997 to 0
+        data[pick] += np.ptp(data[pick]) / STEPS  # since readers would cut a code of 0.99997 to 0
     plain = mne.io.RawArray(data, raw.info, verbose="error")
     texts = [" ".join(text.splitlines()) for text in notes.description]
     plain.set_annotations(

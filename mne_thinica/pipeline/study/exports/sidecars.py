@@ -18,29 +18,31 @@ from .brainvision import as_read
 from .events import Mark, as_annotations, marks_of
 
 Rows = list[dict[str, Any]]
+KINDS = ("channels", "events", "epochs", "triggers")
 _TRIGGER = "TRIG"  # BIDS's word for the type "stim"
 _EPOCH_COLUMNS = ("event_sample", "event_code", "condition", "selection")
 
 
 def sidecar(path: Path, kind: str) -> Path:
-    """Return the name of a file's table of channels, events or epochs."""
+    """Return the name of a file's table, of one of the ``KINDS``."""
     stem = re.sub(r"_i?eeg$", "", path.stem) if path.name.startswith("sub-") else path.stem
     return path.with_name(f"{stem}_{kind}.tsv")
 
 
-def write_sidecars(inst: Instance, back: Instance, path: Path, *, exact: bool) -> list[str]:
+def write_sidecars(inst: Instance, back: Instance, path: Path, *, exact: bool) -> dict[str, str]:
     """Keep what differs between a recording and its file, and return a sentence for each table."""
     tables: dict[str, tuple[list[str], Callable[[], Rows]]] = {
-        "channels": (_lost_channels(inst, back), lambda: channel_rows(inst, back.ch_names)),
+        "channels": (_lost_channels(inst, back), lambda: _channel_rows(inst, back.ch_names)),
         "events": (_lost_events(inst, back, path), lambda: event_rows(inst, marks_of(inst))),
         "epochs": (_lost_epochs(inst, back), lambda: _epoch_rows(inst)),
+        "triggers": (_lost_triggers(inst, back, path), lambda: _trigger_rows(inst)),
     }
-    notes = []
+    notes = {}
     for kind, (lost, make_rows) in tables.items():
         if lost:
             rows, table = make_rows(), sidecar(path, kind)
             write_text(table, as_tsv(list(rows[0]), rows, exact=exact))
-            notes.append(f"{path.name} does not hold the {', '.join(lost)}: see {table.name}.")
+            notes[kind] = f"{path.name} does not hold the {', '.join(lost)}: see {table.name}."
     return notes
 
 
@@ -73,7 +75,30 @@ def _lost_epochs(inst: Instance, back: Instance) -> list[str]:
     return [what for what, is_kept in kept.items() if not is_kept]
 
 
-def channel_rows(inst: Instance, labels: list[str]) -> Rows:
+def _lost_triggers(inst: Instance, back: Instance, path: Path) -> list[str]:
+    picks = [] if path.suffix == ".fif" else mne.pick_types(inst.info, stim=True, exclude=())
+    for pick in picks:
+        codes = _codes(inst, pick)
+        if not np.array_equal(codes, _codes(back, pick)[: len(codes)]):
+            return ["trigger codes exactly"]
+    return []
+
+
+def _codes(inst: Instance, pick: int) -> np.ndarray:
+    """Return a trigger channel as ``mne.find_events`` reads it, with any epochs end to end."""
+    return np.nan_to_num(inst.get_data([pick])).astype(np.int64).ravel()
+
+
+def _trigger_rows(inst: Instance) -> Rows:
+    rows = []
+    for pick in mne.pick_types(inst.info, stim=True, exclude=()):
+        codes, name = _codes(inst, pick), inst.ch_names[pick]
+        changes = [0, *(np.flatnonzero(np.diff(codes)) + 1).tolist()]
+        rows += [{"channel": name, "sample": at, "code": int(codes[at])} for at in changes]
+    return rows
+
+
+def _channel_rows(inst: Instance, labels: list[str]) -> Rows:
     """Describe the channels, whose names in the file are ``labels``, in BIDS's columns."""
     volt, places = mne.io.constants.FIFF.FIFF_UNIT_V, own_positions(inst.info)
     rows = zip(inst.info["chs"], labels, inst.get_channel_types(), places.tolist(), strict=True)
@@ -127,7 +152,7 @@ def read_export(fname: str | Path, verbose: Any = None) -> Instance:
     """Read an exported recording, with what its format could not hold.
 
     That is in the tables beside it, which must keep their names: bad channels, channel names,
-    types and positions, annotations, and the events of Epochs. The metadata of Epochs are left
+    types and positions, annotations, triggers, and the events of Epochs. Their metadata are left
     in their table, for ``pandas.read_table``. In BIDS, use ``mne_bids.read_raw_bids`` instead.
 
     Parameters
@@ -154,6 +179,8 @@ def read_export(fname: str | Path, verbose: Any = None) -> Instance:
         _set_channels(inst, [*read_table(table, ["name", "original_name", "status"]).values()])
     if (table := sidecar(path, "epochs")).is_file():
         _set_epochs(inst, [*read_table(table, _EPOCH_COLUMNS).values()])
+    if (table := sidecar(path, "triggers")).is_file():
+        _set_triggers(inst, [*read_table(table, ["channel", "sample", "code"]).values()])
     if (table := sidecar(path, "events")).is_file():
         _set_events(inst, [*read_table(table, ["sample", "duration", "trial_type"]).values()])
     elif path.suffix == ".vhdr":
@@ -198,3 +225,13 @@ def _set_events(inst: Instance, rows: Rows) -> None:
         for row in rows
     ]
     inst.set_annotations(as_annotations(marks, sfreq))
+
+
+def _set_triggers(inst: Instance, rows: Rows) -> None:
+    inst.load_data()
+    for name in {row["channel"] for row in rows}:
+        starts, codes = np.array(
+            [[r["sample"], r["code"]] for r in rows if r["channel"] == name], int
+        ).T
+        course = np.repeat(codes, np.diff([*starts, inst.get_data([name]).size])) * 1.0
+        inst.apply_function(lambda x, new=course: new.reshape(x.shape), [name], channel_wise=False)

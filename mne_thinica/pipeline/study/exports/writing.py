@@ -18,7 +18,7 @@ from ..settings import require
 from .brainvision import write_brainvision
 from .edf import STEPS, write_edf
 from .eeglab import write_eeglab
-from .sidecars import sidecar, write_sidecars
+from .sidecars import KINDS, sidecar, write_sidecars
 
 
 @verbose
@@ -64,7 +64,7 @@ def export_eeglab(
     require("eeglabio", "export", "EEGLAB's format")
     inst = inst if inst.preload else inst.copy().load_data()
     check_format(inst, "eeglab")
-    tables = [sidecar(path, kind) for kind in ("channels", "events", "epochs")]
+    tables = [sidecar(path, kind) for kind in KINDS]
     for file in (path, *tables):
         check_free(file, overwrite)
     with staged(path) as temporary:
@@ -72,7 +72,7 @@ def export_eeglab(
         stale = [table for table in tables if not temporary.with_name(table.name).exists()]
     for table in stale:
         table.unlink(missing_ok=True)
-    for note in notes:
+    for note in notes.values():
         logger.info(note)
 
 
@@ -93,11 +93,11 @@ def check_format(inst: Instance, fmt: str) -> None:
 
 def write_recording(
     inst: Instance, path: Path, ica: ICA, *, double: bool = False, bids: bool = False
-) -> tuple[Path, Instance, list[str]]:
+) -> tuple[Path, Instance, dict[str, str]]:
     """Write a Raw or Epochs in the format of the path's extension, with the ICA if that can be.
 
     Return the file to open, which is ``path`` unless it is split under BIDS names, the recording
-    as it is read back, and notes on what is kept beside it.
+    as it is read back, and a note on each table that is kept beside it.
     """
     if path.suffix == ".fif":
         path = _write_fif(inst, path, double, bids)
@@ -142,15 +142,19 @@ def _check_data(inst: Instance, back: Instance, path: Path) -> None:
     is_fif, is_edf = path.suffix == ".fif", path.suffix == ".edf"
     if is_raw(inst):
         part = {"start": max(inst.n_times - 256, 0) * is_fif, "stop": inst.n_times}
+        # FIF leaves out the samples of a skipped acquisition.
+        given = inst.get_data(**part, reject_by_annotation="NaN" if is_fif else None)
     else:
         part = {"item": slice(-1 if is_fif else 0, None)}
-    given, read = inst.get_data(**part), back.get_data(**part)
-    if given.shape != read.shape:
+        given = inst.get_data(**part)
+    if (read := back.get_data(**part)).shape != given.shape:
         raise RuntimeError(f"{path.name} reads back in the shape {read.shape}, not {given.shape}.")
-    for name, one, other in zip(
-        inst.ch_names, *(x.swapaxes(0, -2) for x in (given, read)), strict=True
-    ):
+    for index, kind in enumerate(inst.get_channel_types()):
+        is_finite = np.isfinite(given[..., index, :])
+        one, other = given[..., index, :][is_finite], read[..., index, :][is_finite]
         # EDF's header gives each channel's range in eight characters.
         slack = 3 * np.ptp(one) / STEPS + 1e-6 * abs(one).max() + 1e-11 if is_edf else 1e-37
-        if not np.allclose(other, one, rtol=1e-6, atol=slack, equal_nan=True):
+        # Trigger codes that have changed are kept in a table.
+        if kind != "stim" and not np.allclose(other, one, rtol=1e-6, atol=slack):
+            name = inst.ch_names[index]
             raise RuntimeError(f"Channel {name!r} reads back from {path.name} with other values.")
