@@ -20,6 +20,7 @@ EXTRAS = {
     "exports.md": ["eeglabio"],
     "studies.md": ["mne_bids", "pybv", "joblib", "distributed"],
     "methods.md": ["sklearn"],
+    "recipes.md": ["mne_icalabel"],
 }
 
 

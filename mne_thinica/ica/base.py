@@ -458,19 +458,29 @@ class BaseICA(ICA):
             applying.plan(self, raw, indices, removal, self.reference_), raw
         )
 
-    def to_square(self) -> ICA:
+    def to_square(self, full: bool = False) -> ICA:
         """Return a plain ICA whose first components are these, for tools that need a square one.
 
         It has at most twice as many components. The added ones only complete the space: ignore
         whatever a tool says about them.
 
+        Parameters
+        ----------
+        full : bool
+            Whether to add components up to the data's rank. MNE's own ``find_bads_eog`` and
+            ``find_bads_ecg`` look for outliers, and find none among ten components or fewer.
+
         Returns
         -------
         mne.preprocessing.ICA
             An ICA with a diagonal ``pre_whitener_``, which gives the same sources and cleaning.
+
+        Examples
+        --------
+        >>> ica.to_square(full=True).save("for_mne-ica.fif")
         """
         self._check_fitted()
-        return embedding.square(self, self._unmixing(), self.scales_)
+        return embedding.square(self, self._unmixing(), self.scales_, self.rank_ * full)
 
     @verbose
     def estimate_stability(

@@ -74,8 +74,11 @@ def plain_error(ica: ICA, scales: Array) -> float:
     return float(abs(round_trip * scales / scales[:, np.newaxis] - np.eye(len(scales))).max())
 
 
-def square(ica: ICA, unmixing: Unmixing, scales: Array) -> ICA:
-    """Return a plain ICA on the span of the filters and the patterns, the same P coming first."""
+def square(ica: ICA, unmixing: Unmixing, scales: Array, least: int = 0) -> ICA:
+    """Return a plain ICA on the span of the filters and the patterns, the same P coming first.
+
+    Principal axes of the rest make it up to ``least`` components.
+    """
     count = ica.n_components_
     every_pattern = read_patterns(ica, len(scales)) / scales[:, np.newaxis]
     filters, patterns = unmixing.filters * scales, every_pattern[:, :count]
@@ -84,6 +87,9 @@ def square(ica: ICA, unmixing: Unmixing, scales: Array) -> ICA:
     size = int((sizes > 1e-7).sum())
     spreads = np.r_[np.ones(count), np.sqrt(ica.pca_explained_variance_[count:])]
     loadings = axes @ every_pattern * spreads
+    if least > size:
+        turn = eigen_rows(loadings[size:] @ loadings[size:].T)[1]
+        axes[size:], loadings[size:], size = turn @ axes[size:], turn @ loadings[size:], least
     others = complement((axes[:size] @ patterns).T)
     spread = np.linalg.norm(others @ loadings[:size], axis=1, keepdims=True)
     others /= np.maximum(spread, 1e-6)
