@@ -1,4 +1,4 @@
-"""The events of a recording, as the design of its evoked responses."""
+"""The events of a recording, by condition and as the design of its evoked responses."""
 
 import mne
 import numpy as np
@@ -10,22 +10,35 @@ from .recordings import Instance, is_raw
 _WINDOW = (-0.5, 1.5)  # seconds around a Raw's events that count as their response
 
 
-def raw_events(raw: mne.io.BaseRaw) -> Array:
-    """Return the events of a Raw's annotations and stimulus channels, with a code for each kind."""
-    found = [np.empty((0, 3), int)]
+def conditions(inst: Instance) -> dict[str, Array]:
+    """Return the samples of each kind of event; those of Epochs as if they lay end to end.
+
+    A Raw's events are its annotations, but for bad spans and joins, and its stimulus channels.
+    """
+    if not is_raw(inst):
+        zeros = np.arange(len(inst.events)) * len(inst.times) + abs(inst.times).argmin()
+        return {name: zeros[inst.events[:, 2] == code] for name, code in inst.event_id.items()}
+    names = sorted(map(str, set(inst.annotations.description)))
+    names = [name for name in names if not name.upper().startswith(("BAD", "EDGE"))]
+    codes, found = {name: code for code, name in enumerate(names, 1)}, {}
     with mne.use_log_level("error"):
-        names = {
-            name
-            for name in raw.annotations.description
-            if not name.upper().startswith(("BAD", "EDGE"))
-        }
-        if names:
-            codes = {name: code for code, name in enumerate(sorted(names), 1)}
-            found.append(mne.events_from_annotations(raw, codes, regexp=None)[0])
-        if "stim" in raw:
-            found.append(mne.find_events(raw, shortest_event=1, initial_event=True))
-            found[-1][:, 2] += len(names)
-    return np.concatenate(found)
+        if codes:
+            events = mne.events_from_annotations(inst, codes, regexp=None)[0]
+            found = {name: events[events[:, 2] == code, 0] for name, code in codes.items()}
+        if "stim" in inst:
+            events = mne.find_events(inst, shortest_event=1, initial_event=True)
+            for code in np.unique(events[:, 2]):
+                found[f"Trigger {code}"] = events[events[:, 2] == code, 0]
+    return {name: samples - inst.first_samp for name, samples in found.items()}
+
+
+def raw_events(raw: mne.io.BaseRaw) -> Array:
+    """Return a Raw's conditions as MNE's events, with a code for each."""
+    found = [
+        np.c_[samples + raw.first_samp, 0 * samples, np.full(len(samples), code)]
+        for code, samples in enumerate(conditions(raw).values(), 1)
+    ]
+    return np.concatenate([np.empty((0, 3), int), *found])
 
 
 def event_design(inst: Instance, events: Array | None = None, fewest: int = 1) -> Design | None:

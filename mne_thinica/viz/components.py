@@ -62,11 +62,11 @@ def draw_panels(components: Sequence[Panels], shared: PanelAxes) -> Iterator[str
     lefts = np.cumsum([0, *PANEL_WIDTHS[:-1]])
     course, overview, spectrum, image = (
         add_axes(figure, left + margin, 17, width - margin - 14, _PANEL_HEIGHT - 20)
-        for left, width, margin in zip(lefts, PANEL_WIDTHS, (4, 4, 28, 4), strict=True)
+        for left, width, margin in zip(lefts, PANEL_WIDTHS, (10, 4, 28, 4), strict=True)
     )
     for axes, x in ((course, shared.times), (overview, shared.parts), (image, shared.lags)):
         axes.set(xlim=(x[0], max(x[-1], x[0] + 1e-3)), ylim=(-1.05, 1.05), yticks=[])
-        axes.locator_params(axis="x", nbins=8 if axes is course else 3, steps=[1, 2, 3, 5, 10])
+        axes.locator_params(axis="x", nbins=8 if axes is course else 3, steps=[1, 2, 5, 10])
         axes.spines["left"].set_visible(False)
     overview.set_ylim(0, 1.05)
     frequency_axis(spectrum, shared.freqs)
@@ -119,7 +119,7 @@ def draw_maps(patterns: Array, places: Array, is_paired: bool) -> Iterator[str]:
     members, placed = members / members.sum(axis=1, keepdims=True), patterns[is_placed]
     head: list[Artist] = []  # the outline and the sensors, which the first map leaves for all
     for values in (np.sqrt(members @ placed**2) if is_paired else members @ placed).T:
-        mne.viz.plot_topomap(
+        image, _ = mne.viz.plot_topomap(
             _scaled(values),
             places,
             sensors=not head and len(places) <= _MOST_DOTS,
@@ -131,10 +131,12 @@ def draw_maps(patterns: Array, places: Array, is_paired: bool) -> Iterator[str]:
             axes=axes,
             show=False,
         )
-        head = head or [*axes.collections, *axes.lines]
-        axes.set_autoscale_on(False)
-        yield stamp([*axes.images, *head])
-        axes.images[0].remove()
+        if not head:
+            head, rim = [*axes.collections, *axes.lines], image.get_clip_path()
+            axes.set_autoscale_on(False)
+        image.set_clip_path(rim)
+        yield stamp([image, *head])
+        image.remove()
 
 
 def can_map(places: Array) -> bool:

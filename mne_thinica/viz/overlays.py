@@ -28,7 +28,7 @@ def draw_average(times: Array, before: Array, after: Array, unit: str) -> str:
     times, before, after = times[thinned], before[:, thinned], after[:, thinned]
     step = -(-len(before) // _FAINT_CHANNELS)
     for data, color in ((before, BEFORE), (after, AFTER)):
-        axes.plot(*_joined(times, data[step::step]), color=color, lw=0.7, alpha=0.4)
+        axes.plot(*_joined(times, data[1::step]), color=color, lw=0.7, alpha=0.4)
         axes.plot(times, data[0], color=color, lw=1.7, zorder=3)
     axes.set(xlabel="s", ylabel=unit)
     axes.locator_params(nbins=5, steps=[1, 2, 5, 10])

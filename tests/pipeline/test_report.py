@@ -17,13 +17,14 @@ import pytest
 from PIL import Image
 
 from mne_thinica import ConvergenceWarning, SubbandICA, ThinICA, add_to_report, clean, read_ica
+from mne_thinica.adapters.events import conditions
 from mne_thinica.adapters.positions import HOW_TO_SET
 from mne_thinica.adapters.private import DerivedRaw
 from mne_thinica.artifacts.registry import component_labels
 from mne_thinica.pipeline.report import variance_removed, write_report
 from mne_thinica.pipeline.report.comparison import compare
 from mne_thinica.pipeline.report.measures import Evidence
-from mne_thinica.pipeline.report.responses import conditions, responses
+from mne_thinica.pipeline.report.responses import responses
 from mne_thinica.quality.record import Quality
 from mne_thinica.simulation import simulate_raw
 
@@ -198,6 +199,7 @@ def test_maps_have_the_nose_up_and_the_right_ear_on_the_right(report, busy):
     pattern = ica.patterns_[:, saccade]
     sign = np.sign(pattern[ica.ch_names.index("F8")] * pattern[abs(pattern).argmax()])
     left, right = sign * redness(page, saccade)[9, [7, -7]]
+    assert abs(redness(page, max(blink, saccade))[3, [3, -4]]).max() < 10  # outside the head
     assert front > 60 > abs(back) and left < -30 and right > 30
     assert re.search(r"Kept, and so still in the data: ICA\d+ \(heartbeat", part(page, "verdict"))
     assert re.search(r"Average of \d+ saccades", page)

@@ -53,7 +53,7 @@ def portraits(evidence: Evidence, onsets: dict[str, Array]) -> list[Portrait]:
         own = noun(evidence.labels.get(index, ""))
         kind, events = _locking(evidence, course, own, known)
         events = events.thinned(_MOST_ROWS)
-        trials = events.signs[:, np.newaxis] * course[evidence.around(events, _WINDOW)[1]]
+        trials = _trials(evidence, course, events)
         typical = events.samples if kind == own else evidence.extremes(course, 5)
         window = evidence.window_at(evidence.typical(course, typical))
         epoch, times = evidence.clock(comparison.timeline[window])
@@ -69,9 +69,8 @@ def portraits(evidence: Evidence, onsets: dict[str, Array]) -> list[Portrait]:
         start = f"from {times[0]:.0f} s" if epoch is None else f"in epoch {epoch}"
         captions.append(
             (
-                f"At {name}, seconds {start}; ±{amount(factor * abs(course[window]).max(), unit)}",
-                f"Peaks by {'second' if epoch is None else 'epoch'}, to "
-                f"{amount(factor * peaks.max(), unit)}",
+                f"At {name}, {start}; ±{amount(factor * abs(course[window]).max(), unit)}",
+                f"Peaks, up to {amount(factor * peaks.max(), unit)}",
                 f"Spectrum; grey is {name}",
                 f"Around {counted(len(trials), kind)}",
             )
@@ -93,6 +92,13 @@ def _task_events(evidence: Evidence, onsets: dict[str, Array]) -> dict[str, Even
     return {_TASK: Events(samples, np.ones(len(samples)))} if len(samples) > 1 else {}
 
 
+def _trials(evidence: Evidence, course: Array, events: Events) -> Array:
+    """Return a course around each event, with zeros beyond the event's segment."""
+    samples = evidence.around(events, _WINDOW)[1]
+    is_inside = np.gradient(samples, axis=1) > 0
+    return events.signs[:, np.newaxis] * course[samples] * is_inside
+
+
 def _locking(
     evidence: Evidence, course: Array, own: str, known: dict[str, Events]
 ) -> tuple[str, Events]:
@@ -105,8 +111,7 @@ def _locking(
         return own, known[own]
     margins = {}
     for kind, events in known.items():
-        events = events.thinned()
-        trials = events.signs[:, np.newaxis] * course[evidence.around(events, _WINDOW)[1]]
+        trials = _trials(evidence, course, events.thinned())
         repeating = (trials[::2].mean(axis=0) * trials[1::2].mean(axis=0)).mean()
         margins[kind] = repeating - (0.02 + 2 / len(trials)) * trials.var()  # beyond chance
     if margins and margins[best := max(margins, key=margins.__getitem__)] > 0:

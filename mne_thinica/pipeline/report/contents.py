@@ -5,8 +5,9 @@ from typing import Any
 
 import mne
 
+from ...adapters.events import conditions
 from ...adapters.highpass import HIGHPASS
-from ...adapters.recordings import Instance, settled
+from ...adapters.recordings import Instance, is_raw, settled
 from ...artifacts.findings import Findings
 from ...artifacts.registry import noun
 from ...core.data.checks import check_choice
@@ -20,7 +21,7 @@ from .comparison import Comparison, compare
 from .components import portraits
 from .measures import LOWPASS, Evidence
 from .methods import describe_methods
-from .responses import conditions, responses
+from .responses import responses
 
 
 @block_threads()
@@ -49,6 +50,7 @@ def contents(
         "ica": ica,
         "quality": quality,
         "noun": noun,
+        "is_raw": is_raw(before),
         "notes": [notes] if isinstance(notes, str) else list(notes),
         "reviewed": reviewed,
         "recording": text.describe_recording(before, ica),

@@ -1,5 +1,6 @@
 """The faulty channels and spans of a recording, and what a repair changed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import mne
@@ -9,16 +10,21 @@ from ...adapters.recordings import Instance, is_raw
 from ...adapters.text import counted, listed
 from ...core.data.linalg import Array
 from ...quality.record import Quality
+from ...quality.repair.spans import from_annotations
 from ...viz.overlays import draw_spans
 from .figures import Chart, traces_chart
 from .measures import EXCERPT_SECONDS, Curves, Evidence, spread
 
 _MOST_ROWS = 12
+_OWN, _FOUND, _REPAIRED = "Marked by you", "Found", "Repaired"
 
 
 @dataclass(frozen=True)
 class Spans:
-    """The spans of one description: who marked them, their channels, and (onset, duration)."""
+    """The spans of one description: who marked them, their channels, and (onset, duration).
+
+    The seconds count from a Raw's first sample, and through Epochs as if they lay end to end.
+    """
 
     source: str
     description: str
@@ -29,6 +35,11 @@ class Spans:
     def seconds(self) -> float:
         """The time that they cover, counting an overlap once."""
         return covered_seconds(*self.bars.T)
+
+    @property
+    def is_bad(self) -> bool:
+        """Whether MNE would reject them."""
+        return self.description.upper().startswith("BAD")
 
     @property
     def where(self) -> str:
@@ -45,36 +56,32 @@ def covered_seconds(onsets: Array, durations: Array) -> float:
 
 def list_spans(inst: Instance, quality: Quality) -> list[Spans]:
     """Group the user's bad spans, those that were found, and the repairs."""
-    sources = {
-        "Found": quality.bad_spans,
-        "Repaired": getattr(quality, "repairs", quality.bad_spans[:0]),
-    }
-    groups = []
+    groups: list[Spans] = []
     if is_raw(inst):
         own = inst.annotations
+        onsets = own.onset - inst.first_time
+        own = mne.Annotations(onsets, own.duration, own.description, ch_names=own.ch_names)
         is_bad = [description.upper().startswith("BAD") for description in own.description]
-        groups += _grouped("Marked by you", own[np.flatnonzero(is_bad)], inst.first_time)
-    for source, notes in sources.items():
-        shift = inst.first_time if is_raw(inst) and notes.orig_time is not None else 0.0
-        groups += _grouped(source, notes, shift)
-    return groups
+        groups += _grouped(inst, own[np.flatnonzero(is_bad)], _OWN)
+    groups += _grouped(inst, quality.bad_spans, _FOUND)
+    repairs = _grouped(inst, quality.repairs, _REPAIRED)
+    return groups + [replace(one, source="Not repaired") if one.is_bad else one for one in repairs]
 
 
-def _grouped(source: str, notes: mne.Annotations, shift: float) -> list[Spans]:
-    groups = []
+def _grouped(inst: Instance, notes: mne.Annotations, source: str) -> Iterator[Spans]:
     for description in dict.fromkeys(notes.description.tolist()):
-        rows = (notes.description == description) & (notes.duration > 0)
-        names = notes.ch_names[rows]
-        channels = [name for some in names for name in some] if all(names) else []
-        bars = np.c_[notes.onset[rows] - shift, notes.duration[rows]]
-        groups += [Spans(source, description, list(dict.fromkeys(channels)), bars)] * len(bars[:1])
-    return groups
+        rows = from_annotations(inst, notes[np.flatnonzero(notes.description == description)])
+        if len(rows):
+            channels = [] if (rows[:, 2] < 0).any() else np.unique(rows[:, 2]).tolist()
+            starts, stops = np.unique(rows[:, :2], axis=0).T / inst.info["sfreq"]
+            names = [inst.ch_names[channel] for channel in channels]
+            yield Spans(source, description, names, np.c_[starts, stops - starts])
 
 
 def summary(quality: Quality, groups: list[Spans]) -> str:
     """Count what was found and what was repaired, in one sentence."""
     parts = [counted(len(quality.bad_channels), "bad channel")] * bool(quality.bad_channels)
-    for source, noun in (("Found", "bad span"), ("Repaired", "repair")):
+    for source, noun in ((_FOUND, "bad span"), (_REPAIRED, "repair")):
         if found := [group.bars for group in groups if group.source == source]:
             bars = np.vstack(found)
             parts.append(f"{counted(len(bars), noun)} over {covered_seconds(*bars.T):.3g} s")
@@ -85,7 +92,7 @@ def timeline_chart(inst: Instance, groups: list[Spans]) -> Chart:
     """Draw where in the recording the spans lie."""
     longest = sorted(groups, key=lambda group: -group.seconds)[:_MOST_ROWS]
     shown = [group for group in groups if any(group is one for one in longest)]
-    rows = {f"{group.source.split()[0]}: {group.description}": group.bars for group in shown}
+    rows = {"your " * (group.source == _OWN) + group.description: group.bars for group in shown}
     if is_raw(inst):
         picture = draw_spans(rows, inst.n_times / inst.info["sfreq"], "s")
     else:
@@ -100,7 +107,7 @@ def timeline_chart(inst: Instance, groups: list[Spans]) -> Chart:
 def span_charts(evidence: Evidence, groups: list[Spans]) -> list[Chart]:
     """Draw the longest span that was found and the longest repair, before and after."""
     charts = []
-    for source, title in (("Found", "The longest bad span"), ("Repaired", "The longest repair")):
+    for source, title in ((_FOUND, "The longest bad span"), (_REPAIRED, "The longest repair")):
         spans: list[tuple[float, float, str]] = [
             (a, b, one.description) for one in groups if one.source == source for a, b in one.bars
         ]

@@ -147,7 +147,7 @@ def _targets(ica: BaseICA) -> str:
 
 
 def _quality_facts(quality: Quality) -> dict[str, Any]:
-    repairs = getattr(quality, "repairs", quality.bad_spans[:0])
+    repairs = quality.repairs
     is_whole, is_lost = (repairs.description == k for k in ("repaired_channel", "BAD_unrepaired"))
     is_brief = ~is_whole & ~is_lost
     return {

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import mne
 import numpy as np
 
-from ...adapters.recordings import Instance, is_raw, usable
+from ...adapters.recordings import is_raw, usable
 from ...core.data.linalg import Array
 from ...core.signal.filters import band_pass
 from .measures import LOWPASS, Curves, Evidence
@@ -24,27 +23,6 @@ class Response:
     n_averaged: int
     n_trials: int
     curves: Curves
-
-
-def conditions(inst: Instance) -> dict[str, Array]:
-    """Return the samples of each kind of event; those of Epochs as if they lay end to end."""
-    if not is_raw(inst):
-        zeros = np.arange(len(inst.events)) * len(inst.times) + abs(inst.times).argmin()
-        return {name: zeros[inst.events[:, 2] == code] for name, code in inst.event_id.items()}
-    with mne.use_log_level("error"):
-        names = {
-            n for n in inst.annotations.description if not n.upper().startswith(("BAD", "EDGE"))
-        }
-        codes = {str(name): code for code, name in enumerate(sorted(names), 1)}
-        found = {}
-        if codes:
-            events = mne.events_from_annotations(inst, codes, regexp=None)[0]
-            found = {name: events[events[:, 2] == code, 0] for name, code in codes.items()}
-        if "stim" in inst:
-            events = mne.find_events(inst, shortest_event=1, initial_event=True)
-            for code in np.unique(events[:, 2]):
-                found[f"Trigger {code}"] = events[events[:, 2] == code, 0]
-    return {name: samples - inst.first_samp for name, samples in found.items()}
 
 
 def responses(evidence: Evidence, onsets: dict[str, Array]) -> list[Response]:
@@ -70,7 +48,9 @@ def responses(evidence: Evidence, onsets: dict[str, Array]) -> list[Response]:
         means = band_pass(total / count, np.r_[len(lags)], sfreq, None, LOWPASS)
         baseline = times < 0 if times[0] < 0 else slice(None)
         before, after = means - means[..., baseline].mean(axis=-1, keepdims=True)
-        rows = evidence.ranked(abs(before).max(axis=1))
+        # The response's own peak comes first, and then what is largest before the cleaning.
+        rows = evidence.ranked(abs(after).max(axis=1))
+        rows[1:] = rows[1:][np.argsort(-abs(before[rows[1:]]).max(axis=1))]
         curves = Curves(rows, times, before[rows], after[rows])
         found.append(Response(name, count, len(starts[name]), curves))
     return found
