@@ -1,7 +1,9 @@
 """Data as segments of contiguous samples, read block by block."""
 
-from collections.abc import Callable
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -74,16 +76,57 @@ class Segments:
         """The number of samples in all segments."""
         return int(self.lengths.sum())
 
+    @property
+    def block_size(self) -> int:
+        """The number of samples to work on at once."""
+        return max(_BLOCK_VALUES // self.n_channels, 2048)
+
+    @cached_property
+    def _runs(self) -> Array:
+        """The spans, with those that touch joined."""
+        apart = self.spans[1:, 0] > self.spans[:-1, 1]
+        return np.c_[self.spans[np.r_[True, apart], 0], self.spans[np.r_[apart, True], 1]]
+
+    def packed(self) -> "Segments":
+        """Close up the gaps, so that the number of blocks does not grow with theirs."""
+        if len(self._runs) == 1 and self._runs[0, 0] == 0:
+            return self
+
+        def read(start: int, stop: int) -> Array:
+            parts = list(self.read_each(self.unpacked(start, stop)))
+            return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+
+        return Segments(read, spans_of(self.lengths), self.n_channels)
+
+    def unpacked(self, start: int, stop: int) -> Array:
+        """Return the spans that make up a range of :meth:`packed`."""
+        places = self._packed_runs
+        touched = slice(bisect_right(places[:, 1], start), bisect_left(places[:, 0], stop))
+        return places[touched].clip(start, stop) + (self._runs[touched] - places[touched])
+
+    @cached_property
+    def _packed_runs(self) -> Array:
+        return spans_of(self._runs[:, 1] - self._runs[:, 0])
+
+    def read_each(self, spans: Array) -> Iterator[Array]:
+        """Read ascending spans. Near ones share one read, which on disk has a fixed cost."""
+        starts, stops = spans.T.tolist()
+        first = 0
+        while first < len(starts):
+            origin = starts[first]
+            last = max(bisect_right(stops, origin + 2 * self.block_size), first + 1)
+            data = self.read(origin, stops[last - 1])
+            for index in range(first, last):
+                yield data[:, starts[index] - origin : stops[index] - origin]
+            first = last
+
     def blocks(self) -> list[tuple[int, int, int]]:
         """Cut the samples into cache-sized blocks, for work that ignores their order.
 
         Each is ``(start, stop, position)``, with its position among the usable samples.
         """
-        size = max(_BLOCK_VALUES // self.n_channels, 2048)
-        apart = self.spans[1:, 0] > self.spans[:-1, 1]
-        starts, stops = self.spans[np.r_[True, apart], 0], self.spans[np.r_[apart, True], 1]
-        blocks, position = [], 0
-        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+        size, blocks, position = self.block_size, [], 0
+        for start, stop in self._runs.tolist():
             for first in range(start, stop, size):
                 blocks.append((first, min(first + size, stop), position + first - start))
             position += stop - start
@@ -92,8 +135,9 @@ class Segments:
     def gather(self, out: Array | None = None) -> Array:
         """Read all usable samples into one real array of shape (channels, n_samples)."""
         data = np.empty((self.n_channels, self.n_samples)) if out is None else out
-        for start, stop, position in self.blocks():
-            data[:, position : position + stop - start] = self.read(start, stop)
+        packed = self.packed()
+        for start, stop, _ in packed.blocks():
+            data[:, start:stop] = packed.read(start, stop)
         return data
 
     def without(self, gaps: Any) -> "Segments":
@@ -156,8 +200,8 @@ class NonFiniteError(ValueError):
 class Survey:
     """What one pass over the data tells.
 
-    ``peaks`` and ``spreads`` have a row for each block and a column for each channel: the
-    largest deviation from the block's mean, and the standard deviation.
+    ``peaks`` and ``spreads`` have a row for each block of the packed segments and a column for
+    each channel: the largest deviation from the block's mean, and the standard deviation.
     """
 
     mean: Array
@@ -175,15 +219,16 @@ def survey(segments: Segments) -> Survey:
             f"{segments.n_channels} channels. Use more data or fewer channels. An array must "
             "have the shape (n_channels, n_times)."
         )
-    blocks = segments.blocks()
+    packed = segments.packed()
+    blocks = packed.blocks()
     peaks, spreads = np.empty((2, len(blocks), segments.n_channels))
     # Sums around a typical value lose nothing to a large offset, and a flat channel sums to zero.
-    head = segments.read(*blocks[0][:2])[:, :33]
+    head = packed.read(0, min(33, segments.n_samples))
     shift = np.sort(head.astype(np.result_type(head, float)))[:, [head.shape[1] // 2]]
 
     def accumulate(index: int) -> tuple[Array, Array]:
         start, stop, _ = blocks[index]
-        samples = segments.read(start, stop)
+        samples = packed.read(start, stop)
         with np.errstate(invalid="ignore", over="ignore"):
             block = samples - shift
             total, products = block.sum(axis=1), block @ adjoint(block)

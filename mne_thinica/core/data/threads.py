@@ -4,6 +4,7 @@ BLAS spreads a thin matrix product poorly, and NumPy's elementwise work not at a
 over the threads that BLAS was allowed, and give each of them whole blocks.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ Result = TypeVar("Result")
 
 _MAX_THREADS = 8
 _LEAST_VALUES = 2**15
+_LIMITS = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _local = threading.local()
 
 
@@ -29,14 +31,26 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _allowed_threads() -> int:
+    """Ask BLAS or, where threadpoolctl cannot see it, as with Accelerate, the environment."""
+    if libraries := _blas().lib_controllers:
+        return min(library.num_threads for library in libraries)
+    # joblib and Dask set these in their workers. The OpenMP one may list nested levels.
+    limits = [os.environ.get(name, "").split(",")[0].strip() for name in _LIMITS]
+    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(
+        [n_cores or 1, *(int(limit) for limit in limits if limit.isdecimal() and int(limit))]
+    )
+
+
 @contextmanager
 def block_threads() -> Iterator[None]:
     """Hold BLAS to one thread and lend its threads to :func:`map_blocks`.
 
     Wrap a whole computation in this: between two maps, a BLAS thread that was woken would
-    spin on a core that the next map needs.
+    spin on a core that the next map needs. A BLAS that cannot be held is left as it is.
     """
-    allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
+    allowed = _allowed_threads()
     if allowed == 1 or hasattr(_local, "pool"):
         yield
         return

@@ -25,18 +25,18 @@ class Unmixing:
 
     def sources(self, segments: Segments) -> Array:
         """Return the sources of all the segments, end to end, without a copy of the data."""
-        first = segments.spans[0, 0]
-        dtype = np.result_type(segments.read(first, first + 1), self.filters)
+        packed = segments.packed()
+        dtype = np.result_type(packed.read(0, 1), self.filters)
         sources = np.empty((len(self.filters), segments.n_samples), dtype)
         offsets = (self.filters @ self.mean)[:, np.newaxis]
 
         def fill(block: tuple[int, int, int]) -> None:
-            start, stop, position = block
+            start, stop, _ = block
             with np.errstate(invalid="ignore"):
-                part = self.filters @ segments.read(start, stop)
-            np.subtract(part, offsets, out=sources[:, position : position + stop - start])
+                part = self.filters @ packed.read(start, stop)
+            np.subtract(part, offsets, out=sources[:, start:stop])
 
-        map_blocks(fill, segments.blocks())
+        map_blocks(fill, packed.blocks())
         return sources
 
 

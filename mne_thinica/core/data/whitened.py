@@ -14,7 +14,7 @@ from .whitening import Whitening
 _HELD_VALUES = 48_000_000
 _COARSE_SAMPLES = 8192
 _COARSE_SAMPLES_PER_DIMENSION = 40
-_FEW_ROWS = 7
+_FEW_ROWS = 6
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -65,15 +65,15 @@ class Whitened:
         gains = abs(whitening.matrix) @ spread
         is_safe = gains.max() < 1e4 and spread[spread > 0].min() > 1e-25 and spread.max() < 1e25
         matrix = whitening.matrix.astype(z.dtype if is_safe else exact)
-        mean = whitening.mean[:, np.newaxis]
+        mean, packed = whitening.mean[:, np.newaxis], segments.packed()
 
         def whiten(block: tuple[int, int, int]) -> None:
-            start, stop, position = block
+            start, stop, _ = block
             centred = np.empty((len(mean), stop - start), matrix.dtype)
-            np.subtract(segments.read(start, stop), mean, out=centred)
-            np.matmul(matrix, centred, out=z[:, position : position + stop - start])
+            np.subtract(packed.read(start, stop), mean, out=centred)
+            np.matmul(matrix, centred, out=z[:, start:stop])
 
-        map_blocks(whiten, segments.blocks())
+        map_blocks(whiten, packed.blocks())
         maps = whitening.inverse / np.where(spread > 0, spread, 1)[:, np.newaxis]
         return cls(z, segments.lengths, is_white=whole and whitening.noise is None, maps=maps)
 
@@ -97,11 +97,11 @@ class Whitened:
         """The start and stop of each segment in ``z``."""
         return spans_of(self.lengths)
 
-    def changes(self, lag: int) -> tuple[Array, int]:
+    def changes(self, lag: int, part: slice = slice(None)) -> tuple[Array, int]:
         """Return z(t) - z(t - lag) at ``instants``, 0 across a join, and how many are not."""
-        changes = self._at(self.instants - lag)
-        np.subtract(self.points, changes, out=changes)
-        is_inside = self._ages >= lag
+        changes = self._at(self.instants[part] - lag)
+        np.subtract(self.points[:, part], changes, out=changes)
+        is_inside = self._ages[part] >= lag
         changes[:, ~is_inside] = 0
         return changes, int(is_inside.sum())
 
@@ -112,10 +112,12 @@ class Whitened:
         return self.instants - starts[np.searchsorted(stops, self.instants, "right")]
 
     def _at(self, samples: Array) -> Array:
-        """Copy some samples, row by row: a row of ``z`` need not start where the last one ends."""
+        """Copy some samples; row by row if need be, or NumPy would first copy all of ``z``."""
+        if self.z.flags.c_contiguous:
+            return self.z.take(samples, axis=1, mode="wrap")
         out = np.empty((self.rank, len(samples)), self.z.dtype)
         for row, target in zip(self.z, out, strict=True):
-            row.take(samples, out=target, mode="clip")
+            row.take(samples, out=target, mode="wrap")
         return out
 
     def thinned(self, n_samples: int) -> "Whitened":
@@ -201,6 +203,18 @@ class Whitened:
         width = self.rank if 1 < width <= _FEW_ROWS else width
         sums = sum_blocks(lambda part: kernel(points[:, part]), parts(points.shape[1], width))
         return [total / points.shape[1] for total in sums]
+
+
+def project(unmixing: Array, block: Array) -> Array:
+    """Return ``unmixing @ block``; few rows go one by one, which spares BLAS a copy of it."""
+    return unmixing @ block if len(unmixing) > _FEW_ROWS else (unmixing[:, None] @ block)[:, 0]
+
+
+def correlate(outputs: Array, block: Array) -> Array:
+    """Return ``outputs @ block.T``, in the same way."""
+    if len(outputs) > _FEW_ROWS:
+        return (block @ outputs.T).T
+    return (block @ outputs[..., None])[..., 0]
 
 
 def parts(n_samples: int, width: int) -> list[slice]:

@@ -129,7 +129,11 @@ def solve(data: Whitened, count: int, options: Options) -> Solution:
         if not is_searched:
             unmixing = quasi_newton(rough, unmixing, hasty, Orthonormal()).unmixing
         return _adapt(objective, data, unmixing, options)
-    return quasi_newton(objective, unmixing, stopping, Orthonormal())
+    # On long data a step is dear, and what is left still lies well under the sampling noise.
+    negligible = min(max(data.n_instants / _ENOUGH_SAMPLES, 1), 30) * stopping.negligible
+    return quasi_newton(
+        objective, unmixing, replace(stopping, negligible=negligible), Orthonormal()
+    )
 
 
 def _adapt(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...data.linalg import Array, row_products
-from ...data.whitened import Whitened
+from ...data.whitened import Whitened, correlate, project
 from .densities import AdaptiveNegentropy
 from .objectives import Evaluation, Objective
 
@@ -38,7 +38,7 @@ class Negentropy(Objective):
         cast = (unmixing * scale).astype(self.data.z.dtype)
 
         def kernel(block: Array) -> list[Array]:
-            outputs = cast @ block
+            outputs = project(cast, block)
             work = np.square(outputs)
             work += 1
             np.sqrt(work, out=work)
@@ -46,7 +46,7 @@ class Negentropy(Objective):
             outputs /= work
             # g′ = G⁻³ = (1 - g²) / G, and 1 / G = G - y g is known from the other sums.
             np.divide(outputs, work, out=work)
-            return [level, (block @ outputs.T).T, np.vecdot(outputs, work)]
+            return [level, correlate(outputs, block), np.vecdot(outputs, work)]
 
         level, moments, correction = self.data.average(kernel, len(unmixing))
         alignment = row_products(moments, unmixing * scale)

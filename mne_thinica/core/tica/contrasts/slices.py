@@ -8,7 +8,7 @@ import numpy as np
 from ...data.checks import MAX_SLICE_VALUES
 from ...data.linalg import Array, adjoint, row_products
 from ...data.threads import map_blocks, sum_blocks
-from ...data.whitened import Whitened, parts
+from ...data.whitened import Whitened, correlate, parts, project
 from .cumulants import cofactor
 from .objectives import Objective, Sliced
 
@@ -105,11 +105,11 @@ class InstantSlice(CumulantSlices):
         cast = unmixing.astype(self.data.z.dtype)
 
         def kernel(block: Array) -> list[Array]:
-            outputs = cast @ block
+            outputs = project(cast, block)
             powers = outputs * outputs
             if self.order == 4:
                 powers *= outputs
-            return [(block @ powers.T).T]
+            return [correlate(powers, block)]
 
         (moments,) = self.data.average(kernel, len(unmixing))
         if self.order == 4:
@@ -183,8 +183,9 @@ def sampled_correlations(data: Whitened, lags: Sequence[int]) -> Array:
     smooth sources that matter it is also far less noisy.
     """
 
-    def correlation(lag: int) -> Array:
-        changes, count = data.changes(lag)
-        return np.eye(data.rank) - changes @ changes.T / (2 * max(count, 1))
+    def moments(part: slice) -> list[Array]:
+        found = [data.changes(lag, part) for lag in lags]  # the lags share their cache lines
+        return [np.array([d @ d.T for d, _ in found]), np.array([count for _, count in found])]
 
-    return np.array(map_blocks(correlation, lags, data.points.size))
+    products, counts = sum_blocks(moments, parts(data.points.shape[1], min(data.rank, 128)))
+    return np.eye(data.rank) - products / (2 * np.maximum(counts, 1))[:, np.newaxis, np.newaxis]
