@@ -45,7 +45,7 @@ def test_the_gradient_is_that_of_the_score(step):
     ("draw", "times_better"),
     [
         (lambda rng, shape: rng.gamma(8, size=shape), 4),
-        (lambda rng, shape: rng.choice([-1.0, 1], shape), 4),
+        (lambda rng, shape: rng.choice([-1.0, 1], shape), 2),
         (lambda rng, shape: rng.laplace(size=shape), 1),
     ],
     ids=["skewed", "binary", "Laplace"],

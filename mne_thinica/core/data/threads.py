@@ -36,11 +36,10 @@ def _allowed_threads() -> int:
     if libraries := _blas().lib_controllers:
         return min(library.num_threads for library in libraries)
     # joblib and Dask set these in their workers. The OpenMP one may list nested levels.
-    limits = [os.environ.get(name, "").split(",")[0].strip() for name in _LIMITS]
+    words = [os.environ.get(name, "").split(",")[0].strip() for name in _LIMITS]
+    limits = [int(word) for word in words if word.isdecimal()]
     n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(
-        [n_cores or 1, *(int(limit) for limit in limits if limit.isdecimal() and int(limit))]
-    )
+    return min(filter(None, [n_cores or 1, *limits]))
 
 
 @contextmanager
