@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import mne
 import numpy as np
-from scipy.signal import find_peaks, welch
+from scipy.signal import butter, find_peaks, sosfiltfilt, welch
 
 from mne_thinica.adapters.positions import template_positions
 
@@ -23,6 +23,10 @@ def read(name):
 
 def filtered(raw, low=1.0, high=None):
     return raw.copy().filter(low, high, verbose="error")
+
+
+def band(data, sfreq, low, high):
+    return sosfiltfilt(butter(4, (low, high), "bandpass", fs=sfreq, output="sos"), data)
 
 
 def blink_peaks(raw):

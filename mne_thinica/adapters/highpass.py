@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import mne
 import numpy as np
@@ -10,11 +9,10 @@ import numpy as np
 from ..core.data.linalg import Array
 from ..core.data.segments import Segments, spans_of
 from ..core.data.threads import block_threads, map_blocks
-from ..core.data.whitened import samples_to_hold
 from ..core.signal.filters import band_pass
 from .private import pick_info, set_locked
 from .progress import Progress
-from .recordings import Recording, settled, whole
+from .recordings import Recording, whole
 
 HIGHPASS = 1.0
 _FILTERED_VALUES = 2**20
@@ -22,37 +20,29 @@ _FILTERED_VALUES = 2**20
 
 @block_threads()
 def fitting_copy(
-    runs: Sequence[Any],
-    names: Sequence[str],
-    others: Sequence[str] = (),
-    courses: dict[str, Array] | None = None,
-) -> Any:
-    """Return the runs as one loaded, high-passed Raw, with a mark at every join.
-
-    Bad spans, padding and glitches are left out before the filter can spread them. Of a long
-    recording it holds only as much as a fit uses.
+    runs: Sequence[Recording], others: Sequence[str] = (), courses: dict[str, Array] | None = None
+) -> mne.io.BaseRaw:
+    """Return the samples of the runs as one loaded, high-passed Raw, with a mark at every join.
 
     Parameters
     ----------
-    runs : sequence of Raw or Epochs
-        The data, which stay as they are.
-    names : sequence of str
-        The channels to be fitted.
+    runs : sequence of Recording
+        The channels to be fitted, and the samples to copy. The data stay as they are.
     others : sequence of str
         Channels to carry along, as EOG and ECG leads are anyway.
     courses : dict of array | None
         Time courses that span all the runs, to carry along as further channels.
     """
-    first = runs[0]
+    first, names, insts = runs[0].inst, runs[0].info.ch_names, [run.inst for run in runs]
     kinds = dict(zip(first.ch_names, first.get_channel_types(), strict=True))
     leads = [name for name in kinds if kinds[name] in ("eog", "ecg") or name in others]
-    leads = [name for name in leads if name not in names and all(name in r.ch_names for r in runs)]
+    leads = [name for name in leads if name not in names and all(name in r.ch_names for r in insts)]
     everything = [*names, *leads]
-    parts = [_usable(run, list(names), everything, len(runs)) for run in runs]
+    parts = [Progress().watch(run.channels(everything)) for run in runs]
     lengths = np.concatenate([part.lengths for part in parts])
     courses = courses or {}
     data = np.empty((len(everything) + len(courses), lengths.sum()))
-    sizes = [whole(settled(run), np.arange(1)).n_samples for run in runs] if courses else []
+    sizes = [whole(inst, np.arange(1)).n_samples for inst in insts] if courses else []
     if wrong := [course.shape for course in courses.values() if course.size != sum(sizes)]:
         raise ValueError(
             f"A target array must be a map of the {len(names)} fitted channels or a time course "
@@ -66,16 +56,22 @@ def fitting_copy(
     info = pick_info(first.info, np.array([first.ch_names.index(name) for name in everything]))
     # Even data that say they are filtered may have unfiltered leads, or a baseline's offsets.
     is_filtered = all(
-        r.info["highpass"] >= HIGHPASS and not getattr(r, "baseline", None) for r in runs
+        r.info["highpass"] >= HIGHPASS and not getattr(r, "baseline", None) for r in insts
     )
     size = max(min(_FILTERED_VALUES // data.shape[1], len(data) // 4), 1)
 
     def high_pass(first_row: int) -> None:
         rows = data[first_row : first_row + size]
-        rows[:] = band_pass(np.nan_to_num(rows - rows[:, :1]), lengths, info["sfreq"], HIGHPASS)
+        rows[:] = band_pass(rows, lengths, info["sfreq"], HIGHPASS)
 
+    with np.errstate(invalid="ignore"):
+        for row in np.flatnonzero(~np.isfinite(data.sum(axis=1))).tolist():
+            is_finite = np.isfinite(data[row])
+            data[row, ~is_finite] = np.median(data[row, is_finite]) if is_finite.any() else 0
+    data -= data[:, :1].copy()
     map_blocks(high_pass, range(len(names) if is_filtered else 0, len(data), size))
     data -= data.mean(axis=1, keepdims=True)
+    info["bads"] = [name for name in info["bads"] if name in leads]
     set_locked(info, highpass=max(info["highpass"], HIGHPASS))
     copy = mne.io.RawArray(data[: len(everything)], info, copy=None, verbose="error")
     if courses:
@@ -84,13 +80,3 @@ def fitting_copy(
         copy.add_channels([extra], force_update_info=True)
     joins = lengths.cumsum()[:-1] / info["sfreq"]
     return copy.set_annotations(mne.Annotations(joins, 0, "EDGE boundary"), verbose="error")
-
-
-def _usable(run: Any, names: list[str], everything: list[str], n_runs: int) -> Segments:
-    if missing := [name for name in names if name not in run.ch_names]:
-        raise ValueError(f"One of the runs to fit on lacks the channels {missing}.")
-    recording = Recording.open(run, np.array([run.ch_names.index(name) for name in names]))
-    held = recording.segments.limited(samples_to_hold(len(names), 1) // n_runs)
-    progress = Progress()
-    recording, _ = replace(recording, segments=held).screened(progress.watch)
-    return progress.watch(recording.channels(everything))

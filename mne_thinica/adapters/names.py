@@ -1,6 +1,9 @@
 """What a channel's name says about its type and its electrode."""
 
+import math
 import re
+from collections import Counter
+from typing import Any
 
 import mne
 
@@ -18,12 +21,37 @@ _TYPE_OF_WORD = {word: ch_type for ch_type, words in WORDS.items() for word in w
 
 def types_by_name(info: mne.Info) -> dict[str, str]:
     """Return the true type of each channel that is loaded as EEG and named as something else."""
-    found = {}
+    words = {}
     for name, ch_type in zip(info.ch_names, info.get_channel_types(), strict=True):
-        words = [word for word in re.findall("[a-z]+", name.lower()) if word in _TYPE_OF_WORD]
-        if words and ch_type == "eeg":
-            found[name] = _TYPE_OF_WORD[words[0]]
-    return found
+        found = [word for word in re.findall("[a-z]+", name.lower()) if word in _TYPE_OF_WORD]
+        if found and ch_type == "eeg":
+            words[name] = found[0]
+    counts = Counter(
+        word for name, word in words.items() if re.search(rf"{word}\W*\d", name.lower())
+    )
+    return {
+        name: _TYPE_OF_WORD[word] for name, word in words.items() if counts[word] < _series(word)
+    }
+
+
+def _series(word: str) -> float:
+    """Return how many numbered channels make the word the name of an electrode's contacts."""
+    if word in ("aux", "emg", "event", "marker", "sti", "stim", "trig", "trigger"):
+        return math.inf
+    return 2 if word in ("loc", "roc") else 7 if word == "eog" else 4
+
+
+def retype(inst: mne.io.BaseRaw | mne.BaseEpochs, types: dict[str, str]) -> Any:
+    """Give channels their true types in place, but for those that a projector holds as EEG."""
+    projected = {
+        name for projector in inst.info["projs"] for name in projector["data"]["col_names"]
+    }
+    types = {
+        name: kind
+        for name, kind in types.items()
+        if name in inst.ch_names and name not in projected
+    }
+    return inst.set_channel_types(types, on_unit_change="ignore", verbose="error")
 
 
 def electrodes(name: str) -> tuple[str, str]:

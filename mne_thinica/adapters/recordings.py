@@ -1,5 +1,6 @@
 """Raw, Epochs and Evoked as segments, loaded or on disk."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,10 +15,11 @@ from ..core.data.checks import is_integer
 from ..core.data.glitches import find_glitches, find_padding
 from ..core.data.linalg import Array
 from ..core.data.segments import NonFiniteError, Segments, Survey, survey
-from .private import loaded_data, pick_info
+from .private import event_seconds, loaded_data, pick_info
 
 # Annotations that mark a join: MNE's own, EEGLAB's and BrainVision's.
 _JOINS = ("EDGE", "BAD BOUNDARY", "BOUNDARY", "NEW SEGMENT")
+_EYE_MARK = re.compile("BAD[ _-]*(EYE[ _-]*)?(BLINK|SACCADE|EOG)")
 _disk = threading.RLock()  # a lazily cleaned Raw reads its source while it is being read
 
 
@@ -90,15 +92,41 @@ def sample_range(raw: mne.io.BaseRaw, start: Any, stop: Any) -> tuple[int, int]:
     return first, last
 
 
-def annotated_gaps(raw: mne.io.BaseRaw, reject_by_annotation: bool = True) -> Array:
-    """Return the bad spans in samples, and the joins as spans of length zero."""
+def annotated_gaps(
+    raw: mne.io.BaseRaw, reject_by_annotation: bool = True, keep_eyes: bool = False
+) -> Array:
+    """Return the bad spans in samples, and the joins as spans of length zero.
+
+    With ``keep_eyes``, an eye tracker's ``BAD_blink`` and the like are events and not gaps.
+    """
     notes = raw.annotations
     kinds = [description.upper() for description in notes.description]
     is_bad = np.array([reject_by_annotation and kind.startswith("BAD") for kind in kinds], bool)
+    if keep_eyes:
+        is_bad &= np.array([not _EYE_MARK.match(kind) for kind in kinds], bool)
     is_join = np.array([kind.startswith(_JOINS) for kind in kinds], bool)
     onsets = notes.onset - raw.first_time
     times = np.c_[onsets, onsets + np.where(is_bad, notes.duration, 0)][is_bad | is_join]
     return np.round(times * raw.info["sfreq"]).astype(int)
+
+
+def marked_spans(
+    inst: Instance | mne.Evoked, names: Sequence[str]
+) -> list[tuple[int, float, float]]:
+    """Return the channel, start and stop of all that the user has marked bad in single channels."""
+    indices = {name: index for index, name in enumerate(names)}
+    found = [(indices[name], 0.0, np.inf) for name in inst.info["bads"] if name in indices]
+    if is_raw(inst):
+        notes, sfreq = inst.annotations, inst.info["sfreq"]
+        for row in np.flatnonzero([len(channels) for channels in notes.ch_names]):
+            kind = notes.description[row].upper()
+            if kind.startswith("BAD") and not _EYE_MARK.match(kind):
+                start = round((notes.onset[row] - inst.first_time) * sfreq)
+                stop = start + round(notes.duration[row] * sfreq)
+                found += [
+                    (indices[name], start, stop) for name in notes.ch_names[row] if name in indices
+                ]
+    return found
 
 
 def usable(
@@ -107,13 +135,14 @@ def usable(
     start: Any = None,
     stop: Any = None,
     reject_by_annotation: bool = True,
+    keep_eyes: bool = False,
 ) -> Segments:
     """Return the samples between ``start`` and ``stop`` and outside bad spans, split at joins."""
     segments = whole(inst, picks)
     if not is_raw(inst):
         return segments
     segments = replace(segments, spans=np.array([sample_range(inst, start, stop)]))
-    return segments.without(annotated_gaps(inst, reject_by_annotation))
+    return segments.without(annotated_gaps(inst, reject_by_annotation, keep_eyes))
 
 
 def settled(inst: Instance) -> Instance:
@@ -132,12 +161,25 @@ class Recording:
     segments: Segments
 
     @classmethod
-    def open(cls, inst: Instance, picks: Array, *limits: Any) -> "Recording":
+    def open(
+        cls,
+        inst: Instance,
+        picks: Array,
+        start: Any = None,
+        stop: Any = None,
+        reject_by_annotation: bool = True,
+        *,
+        keep_eyes: bool = False,
+    ) -> "Recording":
         """Select channels, and samples as :func:`usable` does."""
         inst = settled(inst)
         if not is_raw(inst) and not len(inst.events):
             raise RuntimeError("No epochs are left to fit on: none were found. See their drop_log.")
-        return cls(inst, pick_info(inst.info, picks), usable(inst, picks, *limits)).without([])
+        return cls(
+            inst,
+            pick_info(inst.info, picks),
+            usable(inst, picks, start, stop, reject_by_annotation, keep_eyes),
+        ).without([])
 
     def without(self, gaps: Any) -> "Recording":
         """Leave out more samples."""
@@ -182,10 +224,25 @@ class Recording:
             gaps = np.clip(glitches + np.array([-margin, margin]), home[:, :1], home[:, 1:])
             if 2 * recording.segments.without(gaps).n_samples < recording.segments.n_samples:
                 gaps = glitches
-            logger.info(f"Leaving out wild samples, the first {self.moment(glitches[:, 0].min())}")
+            logger.info(f"Leaving out glitches, the first {self.moment(glitches[:, 0].min())}")
             recording = recording.without(gaps)
             moments = survey(watch(recording.segments))
         return recording, moments
+
+    @property
+    def duration(self) -> float:
+        """The seconds until the end of the Raw, or of the last epoch."""
+        n_times = (
+            self.inst.n_times if is_raw(self.inst) else len(self.inst.events) * len(self.inst.times)
+        )
+        return self.seconds(n_times - 1) + 1 / self.info["sfreq"]
+
+    def seconds(self, sample: int) -> float:
+        """Return a sample's time in the Raw; for Epochs, their events give it."""
+        if is_raw(self.inst):
+            return float(sample / self.info["sfreq"])
+        epoch, sample = divmod(sample, len(self.inst.times))
+        return float(event_seconds(self.inst)[epoch] + self.inst.times[sample])
 
     def moment(self, sample: int) -> str:
         """Say where a sample lies."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import mne
 import numpy as np
-from mne.utils import logger, warn
+from mne.utils import logger
 
 from ..core.data.checks import check_choice, check_integer, is_integer
 from ..core.data.linalg import Array, adjoint, eigen_rows
@@ -56,9 +56,6 @@ def whiten_sensors(
         is_live[rows] = spread[rows] > floor
         if is_live[rows].any():
             scales[rows] = np.sqrt(np.mean(spread[rows] ** 2))
-    if is_live.any() and not is_live.all():
-        flat = [name for name, live in zip(info.ch_names, is_live, strict=True) if not live]
-        warn(f"These channels are flat, and pass through unchanged: {flat}")
     projector = active_projector(info)
     keep = np.diag(is_live * 1.0) if projector is None else projector * np.outer(is_live, is_live)
     covariance = keep @ moments.covariance @ keep.T
@@ -97,19 +94,6 @@ def _ranks_by_type(info: mne.Info, types: Array, rank: Any) -> list[tuple[Array,
         if size < len(rows):
             groups.append((rows, size))
     return groups
-
-
-def describe_reference(info: mne.Info, picks: Array, samples: Array) -> str | None:
-    """Name the EEG reference, as far as ``info`` and a few samples of the picks show it."""
-    eeg = samples[np.array(info.get_channel_types(picks)) == "eeg"]
-    eeg = eeg[:, np.isfinite(eeg).all(axis=0)]
-    eeg -= eeg[:, :1].copy()
-    if len(eeg) < 3 or not eeg.any():
-        return None
-    is_projected = any(p["active"] and "Average EEG" in p["desc"] for p in info["projs"])
-    if is_projected or abs(eeg.sum(axis=0)).sum() < 0.01 * abs(eeg).sum():
-        return "the average reference"
-    return "a custom reference" if info["custom_ref_applied"] else "the recording's own reference"
 
 
 def check_compensation(fitted: mne.Info, info: mne.Info, picks: Array) -> None:

@@ -1,8 +1,8 @@
 """Running detectors, ours and the user's, over the components of a fitted ICA."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,49 +11,26 @@ from mne.preprocessing import ICA
 from ..adapters.recordings import Instance, Recording
 from ..core.data.checks import check_choice
 from ..core.data.linalg import Array
+from ..core.data.threads import map_blocks
 from ..core.data.unmixing import Unmixing, check_indices
+from ..core.data.whitened import Whitened, samples_to_hold
+from ..quality.screening import finite
+from . import iclabel
 from .context import Context
-from .eyes import find_blinks, find_saccades, judge_blink, judge_saccade
-from .findings import Finding, Findings, Verdict
-from .heart import find_beats, judge_heart
-from .line import judge_line
-from .muscle import judge_muscle
+from .findings import THRESHOLD, Finding, Findings, Verdict
+from .registry import ARTIFACTS, GROUPS, NAMES, members
+from .safety import is_spared
+from .scene import Scene
+from .targets import is_auto, module_of
 
-JUDGES = {
-    "blink": judge_blink,
-    "saccade": judge_saccade,
-    "ecg": judge_heart,
-    "line": judge_line,
-    "muscle": judge_muscle,
-}
-_ICLABEL = {
-    "muscle artifact": "muscle",
-    "eye blink": "eog",
-    "heart beat": "ecg",
-    "line noise": "line",
-    "channel noise": "ch_noise",
-}
+_JUDGED_VALUES = 2**24
 Verdicts = dict[str, list[Verdict]]
 
 
 def find_events(label: str, course: Array, context: Context) -> tuple[Array, Array]:
     """Return the samples of an artifact's events in a time course, and the sign of each."""
-    if label == "saccade":
-        events, velocity = find_saccades(course, context)
-        return events, np.sign(velocity[events])
-    events = (find_blinks if label == "blink" else find_beats)(course, context)[0]
-    return events, np.ones(len(events))
-
-
-def spared_labels(context: Context) -> set[str]:
-    """Return the labels that are only reported unless they are asked for.
-
-    A pulse in EEG without an ECG lead might be epileptic activity, and so might anything that
-    implanted electrodes record.
-    """
-    if context.is_intracranial:
-        return {*JUDGES, "eog"}
-    return set() if context.has_meg or context.leads("ecg") else {"ecg"}
+    samples, heights = module_of(label).find_events(course, context)
+    return samples, np.sign(heights)
 
 
 def run_detectors(
@@ -62,44 +39,65 @@ def run_detectors(
     unmixing: Unmixing,
     scales: Array,
     recording: Recording,
-    square: Callable[[], ICA],
+    iclabel_threshold: float = THRESHOLD,
 ) -> tuple[dict[str, list[int]], list[int], Findings]:
     """Return the labels, the components to exclude, and the table."""
-    held = recording.segments.limited(2**25 // ica.n_components_)
-    context = Context(replace(recording, segments=held), scales)
-    inst, sources = recording.inst, unmixing.sources(held)
-    is_auto = isinstance(detectors, str) and detectors == "auto"
-    detectors = list(JUDGES) if is_auto else detectors
+    most = min(_JUDGED_VALUES // min(len(scales), 32), samples_to_hold(len(scales), 1) // 2)
+    held = finite(recording.segments.limited(most))
+    scene = _scene(replace(recording, segments=held), unmixing.mean, scales)
+    context, maps = scene.context, unmixing.patterns.T / scales
+    sources = scene.data.outputs(unmixing.filters * scales)
+    courses = context.band(sources, 1.0 if recording.info["highpass"] < 0.5 else None)
+
+    def judge(label: str, index: int) -> Verdict:
+        if ARTIFACTS[label].window and not scene.is_used.any():
+            return Verdict(0, "these sensors do not record its field")
+        return module_of(label).judge(scene, courses[index].astype(float), maps[index])
+
     verdicts: Verdicts = {}
-    for detector in detectors if isinstance(detectors, list | tuple) else [detectors]:
+    chosen = list(ARTIFACTS) if is_auto(detectors) else detectors
+    for detector in chosen if isinstance(chosen, list | tuple) else [chosen]:
         if callable(detector):
-            verdicts |= _users(detector, ica, inst)
+            verdicts |= _users(detector, ica, recording.inst)
             continue
-        check_choice("A detector, unless it is a function,", detector, [*JUDGES, "eog", "iclabel"])
+        check_choice("A detector, unless it is a function,", detector, [*NAMES, "iclabel"])
         if detector == "iclabel":
-            verdicts |= _iclabel(square(), inst, ica.n_components_)
-            continue
-        courses = context.band(sources, 1.0 if inst.info["highpass"] < 0.5 else None)
-        maps = unmixing.patterns.T / context.scales
-        for label in ("blink", "saccade") if detector == "eog" else [detector]:
-            verdicts[label] = context.judge_all(JUDGES[label], courses, maps)
+            verdicts |= iclabel.label(
+                ica.info, unmixing.patterns, sources.astype(float), iclabel_threshold
+            )
+        for label in members(detector):
+            context.leads(ARTIFACTS[label].ic_type)  # before the threads ask for them
+            verdicts[label] = map_blocks(
+                partial(judge, label), range(len(courses)), courses.shape[1]
+            )
     labels: dict[str, list[int]] = {label: [] for label in verdicts}
     rows = []
     for index in range(len(sources)) if verdicts else ():
         label = max(verdicts, key=lambda label: verdicts[label][index].score)
         best = verdicts[label][index]
-        if best.holds:
-            rows.append(Finding(index, label, best.score, best.reason))
-        else:
-            rows.append(Finding(index, "", best.score, f"not {label}: {best.reason}"))
+        reason = best.reason if best.holds else f"not {label}: {best.reason}"
+        rows.append(Finding(index, label * best.holds, best.score, reason, best.features))
         labels.get(rows[-1].label, []).append(index)
-    if eyes := labels.keys() & {"blink", "saccade"}:
-        labels["eog"] = sorted(
-            {index for label in [*eyes, "eog"] for index in labels.get(label, [])}
-        )
-    spared = spared_labels(context) if is_auto else set()
-    exclude = sorted({index for label in labels.keys() - spared for index in labels[label]})
-    return labels, exclude, Findings(rows)
+    for group in GROUPS:
+        if found := labels.keys() & set(members(group)):
+            labels[group] = sorted(
+                {index for label in [*found, group] for index in labels.get(label, [])}
+            )
+    removed = [label for label in labels if not (is_auto(detectors) and is_spared(label, context))]
+    return labels, sorted({index for label in removed for index in labels[label]}), Findings(rows)
+
+
+def _scene(recording: Recording, mean: Array, scales: Array) -> Scene:
+    """Hold the sensors as they are: to judge a given component needs no whitening."""
+    segments = recording.segments
+    scaled = replace(
+        segments,
+        read=lambda a, b: (segments.read(a, b) - mean[:, np.newaxis]) / scales[:, np.newaxis],
+    )
+    samples = scaled.gather(out=np.empty((len(scales), segments.n_samples), np.float32))
+    data = Whitened(samples, segments.lengths, recording.info["sfreq"])
+    is_unused = np.isin(recording.info.ch_names, recording.inst.info["bads"])
+    return Scene(data, np.eye(len(scales)), Context(recording, scales), is_unused)
 
 
 def _users(detector: Callable[[Any, Any], Any], ica: ICA, inst: Instance) -> Verdicts:
@@ -123,27 +121,3 @@ def _users(detector: Callable[[Any, Any], Any], ica: ICA, inst: Instance) -> Ver
             Verdict(float(value), f"{name} says {value:.2g}") for value in values
         ]
     return verdicts
-
-
-def _iclabel(square: ICA, inst: Instance, count: int) -> Verdicts:
-    try:
-        from mne_icalabel import label_components
-    except ImportError as error:
-        raise ImportError(
-            'ICLabel needs the extra "iclabel": mne-icalabel and onnxruntime.'
-        ) from error
-    if others := sorted(set(square.info.get_channel_types()) - {"eeg"}):
-        raise ValueError(
-            f'ICLabel judges EEG alone, and this ICA holds {others} too. Fit with picks="eeg".'
-        )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The provided ICA instance was fitted with")
-        answer = label_components(inst, square, "iclabel")
-    votes = list(zip(answer["labels"], answer["y_pred_proba"], strict=True))[:count]
-    return {
-        label: [
-            Verdict(float(sureness) * (vote == kind), f"ICLabel says {vote} ({sureness:.0%})")
-            for vote, sureness in votes
-        ]
-        for kind, label in _ICLABEL.items()
-    }

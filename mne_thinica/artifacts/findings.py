@@ -1,41 +1,23 @@
 """The table of what each component is taken to be, and why."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 THRESHOLD = 0.5
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """A score from 0 to 1, of which 0.5 or more means yes, and the evidence in words."""
+    """A score from 0 to 1, where 0.5 or more means yes, and the evidence in words and numbers."""
 
     score: float
     reason: str
+    features: dict[str, float] = field(default_factory=dict)
 
     @property
     def holds(self) -> bool:
         """Whether the answer is yes."""
         return self.score >= THRESHOLD
-
-
-def criterion(value: Any, needed: float, sure: float, reason: str) -> Verdict:
-    """Score a measurement: 0.5 at ``needed``, rising to 1 at ``sure``, on whichever side."""
-    return Verdict(min(max(0.5 + 0.5 * float(value - needed) / (sure - needed), 0), 1), reason)
-
-
-def all_of(*verdicts: Verdict) -> Verdict:
-    """Require every criterion; the reason for a no is the one that fails worst."""
-    weakest = min(verdicts, key=lambda verdict: verdict.score)
-    return (
-        Verdict(weakest.score, ", ".join(v.reason for v in verdicts)) if weakest.holds else weakest
-    )
-
-
-def any_of(*verdicts: Verdict) -> Verdict:
-    """Require one criterion."""
-    return max(verdicts, key=lambda verdict: verdict.score)
 
 
 @dataclass(frozen=True)
@@ -51,13 +33,22 @@ class Finding:
     score : float
         From 0 to 1, for the artifact that it is most like; 0.5 is the threshold.
     reason : str
-        The evidence.
+        The evidence, in words.
+    features : dict of float
+        The measurements behind the score, by name.
+
+    Examples
+    --------
+    >>> cleaned, ica = clean(raw)
+    >>> ica.findings_[0].label, ica.findings_[0].features["width_ms"]
+    ('blink', 112.0)
     """
 
     component: int
     label: str
     score: float
     reason: str
+    features: dict[str, float] = field(default_factory=dict, hash=False)
 
 
 class Findings(tuple[Finding, ...]):

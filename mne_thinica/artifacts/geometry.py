@@ -1,69 +1,170 @@
-"""What the eyes' fields look like on these sensors."""
+"""What a map says about where its source lies, for any reference and for bipolar pairs."""
 
-from typing import Any
+from functools import cache, cached_property
+from itertools import product
 
 import mne
 import numpy as np
 
-from ..adapters.positions import own_positions, template_positions
+from ..adapters.positions import HEAD_CENTRE, own_positions, template_electrodes, template_positions
 from ..core.data.linalg import Array, unit_rows
-from .findings import Verdict, criterion
 
-_CENTRE = np.array([0.0, 0.012, 0.04])
 # Seen from the head's centre, where each field peaks on the right; the left is its mirror image.
-_POLES = {"blink": np.array([0.35, 0.87, -0.35]), "saccade": np.array([0.7, 0.62, -0.35])}
-_REACHES = (0.55, 0.3, 0.9)  # radians over which a field falls to 1 / e
-_LEAST_ELECTRODES = 8
+_EYE, _TEMPLE = np.array([0.35, 0.87, -0.35]), np.array([0.7, 0.62, -0.35])
+_REACHES = (0.5, 0.22, 0.3, 0.4, 0.65, 0.9)  # radians over which a field falls to 1 / e
+# Sources in the frontal brain: how far to the side and how high they peak, and their reach.
+_BRAIN = list(product((0.0, 0.5), (0.0, 0.35, 0.8, 1.5), (0.5, 0.75, 1.1)))
+_ROWS = [["Fp1", "Fp2"], ["F3", "Fz", "F4"], ["P3", "Pz", "P4", "O1", "O2"]]
+_LEAST_ELECTRODES, _ENOUGH_ELECTRODES = 4, 8
+_LEAST_FOR_SPREAD = 6
+_SMOOTHNESS = 6.0
+_NEIGHBOURS = 5  # of a Laplacian
+
+
+def _field(directions: Array, pole: Array, reach: float, power: int = 1, sign: int = 1) -> Array:
+    """Return the field of a source on the right and its mirror image, with this sign."""
+    right, left = (
+        np.exp(-((np.arccos(np.clip(directions @ unit_rows(one), -1, 1)) / reach) ** power))
+        for one in (pole, pole * [-1, 1, 1])
+    )
+    return right + sign * left
+
+
+def _frontal_fields(directions: Array) -> Array:
+    """Return symmetric fields, from those of the eyes to those of the frontal brain."""
+    eyes = [
+        _field(directions, _EYE, reach * power**0.7, power)
+        for power in (1, 2)
+        for reach in _REACHES
+    ]
+    brain = [_field(directions, np.array([x, 1, z]), reach, 2) for x, z, reach in _BRAIN]
+    return np.array(eyes + brain)
 
 
 class Geometry:
-    """The directions of the scalp electrodes and of the MEG sensors that have positions."""
+    """The directions of the sensors, and the fields that model sources give at them.
 
-    def __init__(self, info: Any, *, by_name: bool = True) -> None:
-        types, places = np.array(info.get_channel_types()), own_positions(info)
-        if by_name:  # the template is in a known frame, and makes the cleaning need no montage
-            named = template_positions(info)
-            places = np.where(np.isfinite(named), named, places)
+    Only the channels in ``is_used`` count. A template stands in for missing positions.
+    """
+
+    def __init__(self, info: mne.Info, is_used: Array) -> None:
+        self.names, types = info.ch_names, np.array(info.get_channel_types())
+        named = template_positions(info)
+        places = np.where(np.isfinite(named), named, own_positions(info))
         is_meg = np.isin(types, ["mag", "grad"])
         if is_meg.any() and info["dev_head_t"] is not None:
             places[is_meg] = mne.transforms.apply_trans(info["dev_head_t"], places[is_meg])
-        is_placed = np.isfinite(places).all(axis=1)
-        self.directions = unit_rows(places - _CENTRE)
-        self.eeg = np.flatnonzero(is_placed & (types == "eeg"))
+        is_placed = np.isfinite(places).all(axis=1) & is_used
+        self.directions = unit_rows(places - HEAD_CENTRE)
+        self._is_named, self._is_laplacian = np.isfinite(named[:, 0]), "csd" in types
+        self.eeg = np.flatnonzero(is_placed & np.isin(types, ["eeg", "csd"]))
         self.meg = np.flatnonzero(is_placed & is_meg)
-        nearness = self._field("blink", _REACHES[0], self.meg)
+        nearness = _field(self.directions[self.meg], _EYE, _REACHES[0])
         self.frontal_meg = self.meg[np.argsort(-nearness)[: len(self.meg) // 4]]
+        self.posterior = np.flatnonzero(is_placed & (self.directions[:, 1] < -0.55))
 
     @property
-    def is_known(self) -> bool:
-        """Whether there are enough positions to judge a map by."""
-        return max(len(self.eeg), len(self.meg)) >= _LEAST_ELECTRODES
+    def has_electrodes(self) -> bool:
+        """Whether enough electrodes are placed to judge a map by."""
+        return len(self.eeg) >= _LEAST_ELECTRODES
 
-    def _field(self, kind: str, reach: float, sensors: Array) -> Array:
-        right, left = (
-            np.exp(-np.arccos(np.clip(self.directions[sensors] @ unit_rows(pole), -1, 1)) / reach)
-            for pole in (_POLES[kind], _POLES[kind] * [-1, 1, 1])
+    @property
+    def has_helmet(self) -> bool:
+        """Whether enough MEG sensors are."""
+        return len(self.meg) >= _ENOUGH_ELECTRODES
+
+    @cached_property
+    def _derivation(self) -> tuple[Array, Array]:
+        """The directions of the electrodes, and the matrix that makes the channels of them."""
+        sites, count = list(self.directions[self.eeg]), len(self.eeg)
+        matrix = np.eye(count, 2 * count)
+        for row, index in enumerate(self.eeg):
+            if self._is_named[index] and len(ends := template_electrodes(self.names[index])) == 2:
+                sites[row], second = unit_rows(np.array(ends) - HEAD_CENTRE)
+                matrix[row, len(sites)] = -1
+                sites.append(second)
+        if self._is_laplacian:
+            nearest = np.argsort(-self.directions[self.eeg] @ self.directions[self.eeg].T)[
+                :, 1 : _NEIGHBOURS + 1
+            ]
+            np.put_along_axis(matrix, nearest, -1 / nearest.shape[1], axis=1)
+        matrix = matrix[:, : len(sites)]
+        return np.array(sites), matrix - matrix.mean(axis=0)  # no reference changes the result
+
+    @cached_property
+    def _frontal(self) -> Array:
+        sites, matrix = self._derivation
+        return unit_rows(_frontal_fields(sites) @ matrix.T)
+
+    @cached_property
+    def _sideways(self) -> Array:
+        sites, matrix = self._derivation
+        return unit_rows(
+            np.array([_field(sites, _TEMPLE, reach, sign=-1) for reach in _REACHES]) @ matrix.T
         )
-        return right + left if kind == "blink" else right - left
 
-    def model(self, kind: str, reach: float = _REACHES[0]) -> Array:
-        """Return a rough EEG map of unit length that no reference changes, or zeros."""
-        model = np.zeros(len(self.directions))
-        if len(self.eeg) > 1:
-            field = self._field(kind, reach, self.eeg)
-            model[self.eeg] = field - field.mean()
-        return unit_rows(model)
+    def template(self, *, sideways: bool) -> Array:
+        """Return a rough map of both eyes, as they move sideways or else up."""
+        pattern = np.zeros(len(self.directions))
+        pattern[self.eeg] = (self._sideways if sideways else self._frontal)[0]
+        return pattern
 
-    def judge(self, kind: str, pattern: Array) -> list[Verdict]:
-        """Say how like the eyes' a map is, for each kind of sensor that can tell."""
-        verdicts = []
-        if len(self.eeg) >= _LEAST_ELECTRODES:
-            shape = unit_rows(pattern[self.eeg] - pattern[self.eeg].mean())
-            fit = max(abs(self.model(kind, reach)[self.eeg] @ shape) for reach in _REACHES)
-            eyes = "both eyes" if kind == "blink" else "a sideways glance"
-            verdicts.append(criterion(fit, 0.78, 0.93, f"map r = {fit:.2f} with {eyes}"))
-        if len(self.meg) >= _LEAST_ELECTRODES:
-            power = pattern**2
-            share = power[self.frontal_meg].sum() / max(power[self.meg].sum(), 1e-300)
-            verdicts.append(criterion(share, 0.45, 0.75, f"{share:.0%} of the field near the eyes"))
-        return verdicts
+    def sideways_fit(self, pattern: Array) -> float:
+        """Return the correlation of a map with that of a sideways glance."""
+        return float(abs(self._sideways @ self._shape(pattern)).max())
+
+    def frontal_fit(self, pattern: Array) -> dict[str, float]:
+        """Return how well a symmetric frontal source explains a map, and how far back it reaches.
+
+        The second is its size at F3, Fz and F4 over that at Fp1 and Fp2, against the back of the
+        head. Electrodes that the montage lacks are filled in from the source that fits best.
+        """
+        shape, fields = self._shape(pattern), self._frontal
+        if len(self.eeg) >= _ENOUGH_ELECTRODES:  # one lid may move more, or the eyes turn as well
+            sideways = self._sideways[0]
+            shape, fields = (
+                one - 0.6 * np.multiply.outer(one @ sideways, sideways) for one in (shape, fields)
+            )
+        fits = unit_rows(fields) @ unit_rows(shape)
+        best = abs(fits).argmax()
+        if len(self.eeg) < _LEAST_FOR_SPREAD:
+            return {"map_fit": abs(fits[best])}
+        sites, matrix = self._derivation
+        model = _frontal_fields(np.vstack([sites, *_rows()]))[best]
+        seen = matrix @ model[: len(sites)]
+        gain = seen @ self._shape(pattern) / (seen @ seen)
+        rows = gain * model[len(sites) :] + self._interpolation @ (
+            self._shape(pattern) - gain * seen
+        )
+        ends = np.cumsum([len(row) for row in _ROWS])[:-1]
+        forehead, frontal, back = (row.mean() * np.sign(gain) for row in np.split(rows, ends))
+        spread = (frontal - back) / max(forehead - back, (frontal - back) / 2, 1e-300)
+        return {"map_fit": abs(fits[best]), "spread": spread}
+
+    @cached_property
+    def _interpolation(self) -> Array:
+        """The matrix that takes the channels to the electrodes of ``_ROWS``, for a smooth field."""
+        sites, matrix = self._derivation
+        between, towards = (
+            np.exp(_SMOOTHNESS * (one @ sites.T - 1)) for one in (sites, np.vstack(_rows()))
+        )
+        covariance = matrix @ between @ matrix.T + 0.01 * np.eye(len(matrix))
+        return np.linalg.solve(covariance, matrix @ towards.T).T
+
+    def near_eyes(self, pattern: Array) -> float:
+        """Return the share of an MEG field on the quarter of the sensors nearest the eyes."""
+        return float(
+            (pattern[self.frontal_meg] ** 2).sum() / max((pattern[self.meg] ** 2).sum(), 1e-300)
+        )
+
+    def _shape(self, pattern: Array) -> Array:
+        return unit_rows(pattern[self.eeg] - pattern[self.eeg].mean())
+
+
+@cache
+def _rows() -> list[Array]:
+    """Return the directions of the electrodes in ``_ROWS``."""
+    return [
+        unit_rows(np.array([template_electrodes(name)[0] for name in row]) - HEAD_CENTRE)
+        for row in _ROWS
+    ]

@@ -4,8 +4,11 @@ import numpy as np
 
 from ..core.data.linalg import Array, eigen_rows
 from ..core.signal.filters import frames, power_spectrum
-from .context import Context, Found, Scene
-from .findings import Verdict, all_of, any_of, criterion
+from .context import Context
+from .extraction import Extraction
+from .features import weigh
+from .findings import Verdict
+from .scene import Scene
 
 _MAX_COMPONENTS = 8
 _HARMONICS = 4
@@ -24,36 +27,28 @@ def _harmonics(context: Context) -> dict[float, Array]:
     }
 
 
-def judge_line(course: Array, pattern: Array, context: Context) -> Verdict:
+def judge(scene: Scene, course: Array, pattern: Array) -> Verdict:
     """Look for a course whose power lies in narrow peaks at the line frequency."""
+    context = scene.context
     freqs, power = power_spectrum(course, context.lengths, context.sfreq)
     verdicts = [Verdict(0, "the line frequency is not recorded")]
-    for line, harmonics in _harmonics(context).items() if len(freqs) > 8 else ():
+    for harmonics in _harmonics(context).values() if len(freqs) > 8 and power.any() else ():
         distances = abs(freqs[:, np.newaxis] - harmonics).min(axis=1) / freqs[1]
         peak, flanks = power[distances <= 2], power[(distances > 2) & (distances <= 8)]
-        share = peak.sum() / power.sum()
-        ratio = peak.mean() / max(
-            np.median(flanks) if len(flanks) else 0, 1e-12 * peak.mean(), 1e-300
-        )
-        verdicts.append(
-            all_of(
-                criterion(
-                    share, 0.3, 0.8, f"{share:.0%} of its power at {line:g} Hz and harmonics"
-                ),
-                criterion(
-                    np.log10(ratio + 1), 1, 2, f"{10 * np.log10(ratio + 1):.0f} dB above the flanks"
-                ),
-            )
-        )
-    return any_of(*verdicts)
+        floor = max(np.median(flanks) if len(flanks) else 0, 1e-12 * peak.mean(), 1e-300)
+        features = {
+            "share": peak.sum() / power.sum(),
+            "peak_db": 10 * np.log10(peak.mean() / floor + 1),
+        }
+        verdicts.append(weigh("line", features))
+    return max(verdicts, key=lambda verdict: verdict.score)
 
 
-def extract_line(scene: Scene) -> list[Found]:
+def extract(job: Extraction) -> None:
     """Extract the directions with the most power at the harmonics; each phase is one of them."""
-    data, context = scene.data, scene.context
+    data, context = job.scene.data, job.scene.context
     samples = frames(context.lengths, int(2 * context.sfreq))
     steps = np.arange(samples.shape[1])
-    found: list[Found] = []
     for harmonics in _harmonics(context).values():
         # Three neighbouring bins follow a frequency that wanders.
         cycles = (
@@ -62,9 +57,10 @@ def extract_line(scene: Scene) -> list[Found]:
         waves = np.exp(2j * np.pi * np.outer(steps, cycles)) * np.hanning(len(steps))[:, np.newaxis]
         waves = np.c_[waves.real, waves.imag].astype(data.z.dtype)
         amplitudes = np.hstack([data.z[:, s[0] : s[-1] + 1] @ waves for s in samples]).astype(float)
-        amplitudes -= scene.taken.T @ (scene.taken @ amplitudes)
-        for row in eigen_rows(amplitudes @ amplitudes.T)[1][: min(_MAX_COMPONENTS, scene.n_free)]:
-            if not (verdict := judge_line(*scene.view(row))).holds:
+        amplitudes -= job.taken.T @ (job.taken @ amplitudes)
+        for unmixing in eigen_rows(amplitudes @ amplitudes.T)[1][
+            : min(_MAX_COMPONENTS, data.rank - len(job.components))
+        ]:
+            if not (verdict := judge(*job.view(unmixing))).holds:
                 break
-            found.append(scene.take(row, verdict, len(found)))
-    return found
+            job.take("line", unmixing, verdict)

@@ -1,19 +1,26 @@
 """From the user's ``targets`` to components."""
 
-from dataclasses import replace
-from itertools import chain
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from .context import Found, Scene
-from .eyes import extract_eyes
-from .heart import extract_heart
-from .line import extract_line
-from .muscle import extract_muscle
+from .extraction import Extraction
 from .references import extract_array, extract_channel
+from .registry import ARTIFACTS, NAMES, members
 
-NAMES = ("blink", "saccade", "eog", "ecg", "line", "muscle")
+AUTO = ("eog", "ecg")
+
+
+def module_of(label: str) -> ModuleType:
+    """Return an artifact's module, which has ``judge``, ``extract`` and perhaps ``find_events``."""
+    return import_module(f"{__package__}.{label}")
+
+
+def is_auto(targets: Any) -> bool:
+    """Tell whether the choice of targets is left to us."""
+    return isinstance(targets, str) and targets == "auto"
 
 
 def name_targets(targets: Any) -> dict[str, Any]:
@@ -24,14 +31,14 @@ def name_targets(targets: Any) -> dict[str, Any]:
         is_list = isinstance(targets, list | tuple | set) and not any(
             isinstance(t, int | float) for t in targets
         )
-        items = list(targets) if is_list else [targets]
+        items = list(AUTO) if is_auto(targets) else list(targets) if is_list else [targets]
         targets, n_arrays = {}, 0
         for item in items:
-            n_arrays += not isinstance(item, str)
-            label = (
-                item if isinstance(item, str) else f"reference{n_arrays if n_arrays > 1 else ''}"
-            )
-            targets[label] = item
+            if isinstance(item, str):
+                targets[item] = item
+            else:
+                n_arrays += 1
+                targets[f"reference{n_arrays if n_arrays > 1 else ''}"] = item
     return {str(label): _checked(target) for label, target in targets.items()}
 
 
@@ -47,41 +54,33 @@ def _checked(target: Any) -> Any:
     return array.astype(float)
 
 
-def extract_targets(
-    targets: dict[str, Any], scene: Scene
-) -> tuple[list[Found], dict[str, list[int]]]:
-    """Return the components that were found, and an empty list for every label."""
-    channels = scene.context.recording.inst.ch_names
+def artifacts_of(targets: dict[str, Any], channels: list[str]) -> dict[str, list[str]]:
+    """Return the artifacts that are asked for by name, each with the labels that it fills."""
     kinds: dict[str, list[str]] = {}
-    others = {}
     for label, target in targets.items():
         if not isinstance(target, str) or (target not in NAMES and target in channels):
-            others[label] = target
-        elif target.lower() not in NAMES:
+            continue
+        if target.lower() not in NAMES:
             raise ValueError(
                 f"The target {target!r} is neither one of {NAMES} nor a channel's name."
             )
-        elif target.lower() == "eog":
-            for kind in ("blink", "saccade"):
-                kinds.setdefault(kind, []).extend([label, kind])
-        else:
-            kinds.setdefault(target.lower(), []).append(label)
-    found: list[Found] = []
+        for kind in members(target.lower()):
+            kinds.setdefault(kind, []).extend([label] if kind == target.lower() else [label, kind])
+    return {kind: list(dict.fromkeys(labels)) for kind, labels in kinds.items()}
 
-    def keep(components: list[Found], labels: list[str]) -> None:
-        found.extend(replace(one, labels=tuple(dict.fromkeys(labels))) for one in components)
 
-    for label, target in others.items():
-        extract: Any = extract_channel if isinstance(target, str) else extract_array
-        keep(extract(scene, target), [label])
-    # Each target is uncorrelated with those before it, and so yields to them.
-    if "line" in kinds:
-        keep(extract_line(scene), kinds["line"])
-    if kinds.keys() & {"blink", "saccade"}:
-        for kind, components in extract_eyes(scene, kinds).items():
-            keep(components, kinds.get(kind, []))
-    if "ecg" in kinds:
-        keep(extract_heart(scene), kinds["ecg"])
-    if "muscle" in kinds:
-        keep(extract_muscle(scene), kinds["muscle"])
-    return found, {label: [] for label in [*targets, *chain(*kinds.values())]}
+def extract_targets(targets: dict[str, Any], job: Extraction) -> list[list[str]]:
+    """Extract the targets, each yielding to those before it, and return each component's labels."""
+    kinds = artifacts_of(targets, job.scene.context.recording.inst.ch_names)
+    by_name = {label for labels in kinds.values() for label in labels}
+    filled: list[list[str]] = []
+    for label, target in targets.items():
+        if label not in by_name:
+            extract: Any = extract_channel if isinstance(target, str) else extract_array
+            extract(job, label, target)
+            filled += [[label]] * (len(job.components) - len(filled))
+    for kind, artifact in ARTIFACTS.items():
+        if kind in kinds and (job.scene.is_used.sum() > 1 or not artifact.window):
+            module_of(kind).extract(job)
+            filled += [kinds[kind]] * (len(job.components) - len(filled))
+    return filled

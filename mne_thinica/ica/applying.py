@@ -1,6 +1,6 @@
 """Removing components from data, by channel name and block by block."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,26 +11,53 @@ from mne.preprocessing import ICA
 from mne.utils import logger, warn
 
 from ..adapters.private import DerivedRaw, loaded_data
-from ..adapters.recordings import Instance, as_index, is_raw, match_channels, sample_range, whole
-from ..adapters.sensors import check_compensation, describe_reference
+from ..adapters.recordings import (
+    Instance,
+    as_index,
+    is_raw,
+    marked_spans,
+    match_channels,
+    sample_range,
+    usable,
+    whole,
+)
+from ..adapters.sensors import check_compensation
 from ..artifacts.registry import ARTIFACTS
 from ..artifacts.removal import artifact_parts
 from ..core.data.checks import check_choice
 from ..core.data.linalg import Array
 from ..core.data.threads import block_threads, map_blocks
 from ..core.data.unmixing import Unmixing, check_indices
+from ..quality import faults
+from ..quality.screening import finite
+from ..quality.sources import GLITCH, Model, harmful, patched_sources, weighted
 from . import embedding
+from .rereferencing import for_reference
 
 _BLOCK_VALUES = 2**17
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What goes from which channels. ``is_steady`` is None if components go whole."""
+    """What goes from which channels.
+
+    Attributes
+    ----------
+    picks : array of int
+        The channels.
+    unmixing : Unmixing
+        The components that go.
+    parts : array, shape ([n_epochs,] n_components, n_times) | None
+        What goes of each, unless that is simply the output of its filter.
+    dead : list of tuple
+        The channel, start and stop of each span in which a sensor records nothing, and so no
+        artifact either.
+    """
 
     picks: Array
     unmixing: Unmixing
-    is_steady: Array | None
+    parts: Array | None = None
+    dead: tuple[tuple[int, ...], ...] = ()
 
 
 def choose(ica: ICA, include: Any, exclude: Any, n_pca: int | float | None) -> list[int]:
@@ -50,53 +77,108 @@ def choose(ica: ICA, include: Any, exclude: Any, n_pca: int | float | None) -> l
     return [*sorted(removed), *range(n_kept, n_channels)]
 
 
+def on_data(
+    ica: ICA,
+    inst: Instance | mne.Evoked,
+    indices: list[int],
+    reference: str | None,
+    is_faulty: Array,
+) -> Unmixing:
+    """Return components for the reference of some data, and without their faulty channels."""
+    return _adapted(ica, _model(ica), inst, indices, reference, is_faulty)
+
+
+def _model(ica: ICA) -> Model:
+    return Model(partial(embedding.read_mixing, ica), np.array(ica.info.get_channel_types()))
+
+
+def _adapted(
+    ica: ICA,
+    model: Model,
+    inst: Instance | mne.Evoked,
+    indices: list[int],
+    reference: str | None,
+    is_faulty: Array,
+) -> Unmixing:
+    unmixing = embedding.read_unmixing(ica, max(indices, default=0) + 1).pick(indices)
+    if not indices:
+        return unmixing
+    unmixing = for_reference(
+        unmixing, model, ica.info, reference, inst, match_channels(inst, ica.ch_names)
+    )
+    if is_faulty.any() and (is_faulty & (has_weight := weighted(unmixing, model))).any():
+        return replace(unmixing, filters=model.filters(unmixing.patterns, has_weight & ~is_faulty))
+    return unmixing
+
+
+@block_threads()
 def plan(
-    ica: ICA, inst: Instance | mne.Evoked, indices: list[int], removal: str, reference: str | None
+    ica: ICA,
+    inst: Instance | mne.Evoked,
+    indices: list[int],
+    removal: str,
+    reference: str | None,
+    events: Array | None = None,
 ) -> Plan:
-    """Make sure that the data are like the fitted ones, and return what is to go."""
+    """Check the data against the fit, find their faults, and return what is to go."""
     check_choice("removal", removal, ("subtract", "wavelet"))
-    if removal == "wavelet" and isinstance(inst, mne.Evoked):
+    is_evoked = isinstance(inst, mne.Evoked)
+    if removal == "wavelet" and is_evoked:
         raise ValueError(
             'removal="wavelet" cannot be used on an Evoked, in which the artifact no longer '
             'stands out. Clean the Epochs before averaging, or use removal="subtract".'
         )
-    picks = match_channels(inst, ica.ch_names)
+    picks, model = match_channels(inst, ica.ch_names), _model(ica)
     check_compensation(ica.info, inst.info, picks)
-    if reference and (is_raw(inst) or np.size(loaded_data(inst)) > 1):
-        segments = whole(inst, picks)
-        head = segments.read(0, min(256, segments.n_samples))
-        present = describe_reference(inst.info, picks, head)
-        if present not in (None, reference):
-            warn(
-                f"The ICA was fitted on EEG with {reference}, but these data have "
-                f"{present}, so the cleaning is wrong. Re-reference after applying the ICA."
-            )
-    unmixing = embedding.read_unmixing(ica, max(indices, default=0) + 1).pick(indices)
-    if removal == "subtract" or not indices:
-        return Plan(picks, unmixing, None)
-    steady = [
-        i for label, one in ARTIFACTS.items() if not one.window for i in ica.labels_.get(label, [])
-    ]
-    return Plan(
-        picks, unmixing, np.isin(indices, steady) | (np.array(indices) >= ica.n_components_)
+    is_bad = np.isin(ica.ch_names, inst.info["bads"])
+    if is_evoked or not indices or np.iscomplexobj(loaded_data(inst)):
+        return Plan(picks, _adapted(ica, model, inst, indices, reference, is_bad))
+    segments, sfreq = usable(inst, picks, reject_by_annotation=False), inst.info["sfreq"]
+    groups = faults.sensor_groups(model.types.tolist())
+    windows = faults.scan(segments, sfreq, groups, GLITCH)
+    for channel, start, stop in marked_spans(inst, ica.ch_names):
+        windows.mark(channel, start, stop)
+    is_faulty = harmful(
+        windows, groups, embedding.read_unmixing(ica, max(indices) + 1).pick(indices)
     )
+    unmixing = _adapted(
+        ica, model, inst, indices, reference, is_always := np.asarray(is_faulty.all(axis=0))
+    )
+    is_flat = windows.faults == faults.FLAT
+    if (is_faulty := is_faulty & ~is_always).any():
+        is_faulty &= weighted(unmixing, model)
+    has_gaps = (windows.faults == faults.NOT_FINITE).any()
+    segments = finite(segments) if has_gaps else segments
+    is_needed = is_faulty.any() or has_gaps or is_flat.any()
+    if removal == "subtract" and not is_needed:
+        return Plan(picks, unmixing)
+    parts = patched_sources(segments, sfreq, unmixing, windows, is_faulty, model)
+    if removal == "wavelet":
+        steady = [
+            i
+            for label, one in ARTIFACTS.items()
+            if not one.window
+            for i in ica.labels_.get(label, [])
+        ]
+        is_steady = np.isin(indices, steady) | (np.array(indices) >= ica.n_components_)
+        parts = artifact_parts(inst, parts, is_steady, events)
+    elif not is_raw(inst):
+        parts = parts.reshape(len(parts), len(inst.events), -1).swapaxes(0, 1)
+    channels = np.flatnonzero(is_flat.any(axis=0)).tolist()
+    dead = [
+        (channel, *span)
+        for channel in channels
+        for span in windows.runs(is_flat[:, channel]).tolist()
+    ]
+    return Plan(picks, unmixing, parts, tuple(dead))
 
 
-@block_threads()
-def apply(
-    plan: Plan,
-    inst: Instance | mne.Evoked,
-    start: Any,
-    stop: Any,
-    on_baseline: str,
-    events: Array | None,
-) -> Any:
-    """Clean loaded data in place."""
+def check_loaded(inst: Instance | mne.Evoked, on_baseline: str) -> None:
+    """Refuse data on disk, and say what ``on_baseline`` asks to be said."""
     check_choice("on_baseline", on_baseline, ("warn", "raise", "ignore", "reapply"))
-    if (data := loaded_data(inst)) is None:
+    if loaded_data(inst) is None:
         raise RuntimeError("ica.apply requires the data to be loaded: call inst.load_data().")
-    baseline = getattr(inst, "baseline", None)
-    if baseline is not None and on_baseline in ("warn", "raise"):
+    if getattr(inst, "baseline", None) is not None and on_baseline in ("warn", "raise"):
         message = (
             "The data you passed to ICA.apply() was baseline-corrected, and removing "
             'components can shift that baseline. Pass on_baseline="reapply" to restore it.'
@@ -104,11 +186,16 @@ def apply(
         if on_baseline == "raise":
             raise ValueError(message)
         warn(message)
+
+
+@block_threads()
+def apply(plan: Plan, inst: Instance | mne.Evoked, start: Any, stop: Any, on_baseline: str) -> Any:
+    """Clean loaded data in place."""
+    data, baseline = loaded_data(inst), getattr(inst, "baseline", None)
     first, last = sample_range(inst, start, stop) if is_raw(inst) else (0, data.shape[-1])
     logger.info(f"Removing {len(plan.unmixing.filters)} components from the {type(inst).__name__}")
     if len(plan.unmixing.filters):
-        parts = _wavelet_parts(plan, inst, events)
-        _subtract(data[..., first:last], plan, None if parts is None else parts[..., first:last])
+        _subtract(data[..., first:last], plan, first)
     if baseline is not None and on_baseline == "reapply":
         inst.apply_baseline(baseline)
     return inst
@@ -116,42 +203,45 @@ def apply(
 
 def apply_lazily(plan: Plan, raw: BaseRaw) -> BaseRaw:
     """Return a Raw whose samples are cleaned when they are read."""
-    return DerivedRaw(raw, partial(_read_cleaned, plan, raw, _wavelet_parts(plan, raw, None)))
+    return DerivedRaw(raw, partial(_read_cleaned, plan, raw))
 
 
-def _read_cleaned(plan: Plan, raw: BaseRaw, parts: Array | None, start: int, stop: int) -> Array:
+def _read_cleaned(plan: Plan, raw: BaseRaw, start: int, stop: int) -> Array:
     data = np.array(whole(raw, np.arange(len(raw.ch_names))).read(start, stop))
-    _subtract(data, plan, None if parts is None else parts[:, start:stop])
+    _subtract(data, plan, start)
     return data
 
 
-def _wavelet_parts(plan: Plan, inst: Instance, events: Array | None) -> Array | None:
-    if plan.is_steady is None:
-        return None
-    return artifact_parts(
-        inst, plan.unmixing.sources(whole(inst, plan.picks)), plan.is_steady, events
-    )
-
-
-def _subtract(data: Array, plan: Plan, parts: Array | None) -> None:
-    """Take whole sources, or their given ``parts``, off ([epochs,] channels, times) in place."""
+def _subtract(data: Array, plan: Plan, first: int) -> None:
+    """Clean ([epochs,] channels, times) in place; the times begin at the sample ``first``."""
     picks, filters, patterns = plan.picks, plan.unmixing.filters, plan.unmixing.patterns
     data = data if data.ndim == 3 else data[np.newaxis]
-    parts = parts if parts is None or parts.ndim == 3 else parts[np.newaxis]
     rows, n_times = as_index(picks), data.shape[2]
+    parts = (
+        None
+        if plan.parts is None
+        else plan.parts.reshape(-1, *plan.parts.shape[-2:])[..., first : first + n_times]
+    )
     size = max(_BLOCK_VALUES // len(picks), 512)
     group = max(size // n_times, 1)
     offsets = (filters @ plan.unmixing.mean)[:, np.newaxis]
+    dead = []
+    for channel, start, stop in plan.dead:
+        samples = np.arange(max(start - first, 0), min(stop - first, len(data) * n_times))
+        place = samples // n_times, picks[channel], samples % n_times
+        dead.append((place, data[place]))
 
     def clean(corner: tuple[int, int]) -> None:
         epochs, times = slice(corner[0], corner[0] + group), slice(corner[1], corner[1] + size)
         block = data[epochs, rows, times]
         with np.errstate(invalid="ignore"):
             courses = filters @ block - offsets if parts is None else parts[epochs, :, times]
-        # Where one channel holds a NaN, the others are left as they are.
+        # In an Evoked with a NaN in one channel, the others are left as they are.
         courses = np.where(np.isfinite(courses), courses, 0)
         block -= patterns * courses if patterns.shape[1] == 1 else patterns @ courses
         if not isinstance(rows, slice):
             data[epochs, rows, times] = block
 
     map_blocks(clean, [(e, t) for e in range(0, len(data), group) for t in range(0, n_times, size)])
+    for place, values in dead:
+        data[place] = values

@@ -27,7 +27,7 @@ from ..adapters.recordings import (
 from ..adapters.sensors import check_compensation, check_rank, check_types
 from ..artifacts.detection import run_detectors
 from ..artifacts.findings import Findings
-from ..artifacts.targets import name_targets
+from ..artifacts.targets import is_auto, name_targets
 from ..core.data.checks import MAX_CHANNELS, check_choice, check_components, check_integer
 from ..core.data.linalg import Array
 from ..core.data.segments import Segments
@@ -36,6 +36,7 @@ from ..core.data.whitened import Whitened
 from ..core.tica.decomposition import ConvergenceWarning
 from ..core.tica.optimizers import Solution
 from ..core.tica.solver import Options
+from ..quality.record import warn_of
 from ..viz.solver import plot_contrast, plot_convergence
 from . import applying, correlation, embedding, storage
 from .fitting import Fit, Settings, decompose
@@ -64,6 +65,7 @@ class BaseICA(ICA):
         "drop_inds_",
         "stability_",
         "retyped_",
+        "quality_",
     )
     exclude: list[int]
     noise_cov: mne.Covariance | None
@@ -143,6 +145,7 @@ class BaseICA(ICA):
             self.fit_params.get("noise_cov"),
             self._options(),
             self._solve,
+            is_auto(self.targets),
         )
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -215,7 +218,9 @@ class BaseICA(ICA):
         step = 1 if decim is None else check_integer("decim", decim)
         picks = private.resolve_picks(inst.info, picks, self.allow_ref_meg)
         check_integer("The number of channels", len(picks), most=MAX_CHANNELS)
-        recording = Recording.open(inst, picks, start, stop, reject_by_annotation)
+        recording = Recording.open(
+            inst, picks, start, stop, reject_by_annotation, keep_eyes=self.targets is not None
+        )
         check_types(recording.info, self.allow_ref_meg)
         warn_about_input(
             recording, self.NEEDS_HIGHPASS, start=start, stop=stop, reject=reject, flat=flat
@@ -227,6 +232,8 @@ class BaseICA(ICA):
         if is_raw(inst) and (reject or flat):
             self.drop_inds_ = dropped
         logger.info(f"Fitting ICA took {time.perf_counter() - began:.2f} s.")
+        if hasattr(self, "quality_"):
+            warn_of(self.quality_)
         return self
 
     def _adopt(self, fit: Fit) -> None:
@@ -380,9 +387,9 @@ class BaseICA(ICA):
             A row for each component with its label, score and reason; also kept as ``findings_``.
         """
         check_instance(inst)
-        recording = Recording.open(inst, self._get_picks(inst))
+        recording = Recording.open(inst, self._get_picks(inst), keep_eyes=True)
         labels, exclude, self.findings_ = run_detectors(
-            detectors, self, self._unmixing(), self.scales_, recording, self.to_square
+            detectors, self, self._unmixing(), self.scales_, recording
         )
         for label, indices in labels.items():
             self.labels_[label] = list(dict.fromkeys([*self.labels_.get(label, []), *indices]))
@@ -439,8 +446,9 @@ class BaseICA(ICA):
         check_instance(inst, evoked=True)
         self._check_fitted()
         indices = applying.choose(self, include, exclude, n_pca_components)
-        plan = applying.plan(self, inst, indices, removal, self.reference_)
-        return applying.apply(plan, inst, start, stop, on_baseline, events)
+        applying.check_loaded(inst, on_baseline)
+        plan = applying.plan(self, inst, indices, removal, self.reference_, events)
+        return applying.apply(plan, inst, start, stop, on_baseline)
 
     def apply_lazily(
         self, raw: BaseRaw, exclude: Any = None, *, removal: str = "subtract"

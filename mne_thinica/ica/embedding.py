@@ -66,6 +66,13 @@ def read_unmixing(ica: ICA, count: int) -> Unmixing:
     return Unmixing(read_filters(ica, count), read_patterns(ica, count), mean)
 
 
+def read_mixing(ica: ICA) -> Array:
+    """Return the patterns of the components and of the rest, all for sources of unit variance."""
+    count = ica.n_components_
+    spreads = np.r_[np.ones(count), np.sqrt(ica.pca_explained_variance_[count:])]
+    return read_patterns(ica, len(spreads)) * spreads
+
+
 def plain_error(ica: ICA, scales: Array) -> float:
     """Return how far from the identity plain MNE's ``apply`` is, with nothing excluded."""
     if scales.max() < 1e4 * scales.min():  # far from what could strain its pseudo-inverse

@@ -3,14 +3,15 @@
 import mne
 import numpy as np
 
-from ..adapters.highpass import HIGHPASS, fitting_copy
+from ..adapters.highpass import HIGHPASS
 from ..adapters.progress import Progress
-from ..adapters.recordings import Recording, match_channels
+from ..adapters.recordings import Recording
 from ..core.data.linalg import Array
 from ..core.data.threads import block_threads
 from ..core.data.unmixing import Unmixing
 from ..metrics import match_sources
 from .fitting import Settings, decompose
+from .training import Training
 
 _BLOCK_SECONDS = 5.0
 _LEAST_BLOCKS = 8
@@ -27,8 +28,7 @@ def stability(
 ) -> Array:
     """Return each source's mean correlation, over all the data, with its match in the refits."""
     if recording.info["highpass"] < min(info["highpass"], HIGHPASS):
-        copy = fitting_copy([recording.inst], info.ch_names)
-        recording = Recording.open(copy, match_channels(copy, info.ch_names))
+        recording = Training.high_passed([recording.inst], info.ch_names).recording
     segments = recording.segments
     size = min(int(_BLOCK_SECONDS * recording.info["sfreq"]), segments.n_samples // _LEAST_BLOCKS)
     blocks = segments.chunks(max(size, 1))

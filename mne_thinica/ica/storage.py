@@ -5,7 +5,8 @@ import io
 import json
 import warnings
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,10 @@ from ..adapters.private import latin1_names
 from ..artifacts.findings import Finding, Findings
 from ..core.data.linalg import Array
 from ..core.tica.contrasts.terms import Cumulants, Sum
+from ..quality.record import Quality
 from .embedding import plain_error
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MATRICES = (
     "pre_whitener_",
     "pca_components_",
@@ -118,6 +120,14 @@ def _encode(value: Any) -> Any:
         return {"cumulants": terms}
     if isinstance(value, Findings):
         return {"findings": _encode([list(asdict(row).values()) for row in value])}
+    if isinstance(value, Quality):
+        return {
+            "quality": _encode({field.name: getattr(value, field.name) for field in fields(value)})
+        }
+    if isinstance(value, mne.Annotations):
+        origin = value.orig_time and value.orig_time.isoformat()
+        columns = [value.onset, value.duration, value.description, value.ch_names]
+        return {"annotations": [origin, *_encode([column.tolist() for column in columns])]}
     if isinstance(value, dict):
         return {"dict": [[key, _encode(item)] for key, item in value.items()]}
     if isinstance(value, tuple):
@@ -143,6 +153,12 @@ def _decode(entry: dict[str, Any]) -> Any:
         return terms[0] if len(terms) == 1 else Sum(tuple(terms))
     if kind == "findings":
         return Findings(Finding(*row) for row in content)
+    if kind == "quality":
+        return Quality(**content)
+    if kind == "annotations":
+        origin, onsets, durations, descriptions, channels = content
+        origin = origin and datetime.fromisoformat(origin)
+        return mne.Annotations(onsets, durations, descriptions, origin, channels or None)
     if kind == "object":  # a function or a random generator is saved by name only
         return None
     return dict(content) if kind == "dict" else tuple(content)

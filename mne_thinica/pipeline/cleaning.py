@@ -1,84 +1,129 @@
-"""The whole job for one recording: fit on a high-passed copy, and clean the original."""
+"""The whole job for one recording: screen, fit on a high-passed copy, verify, and clean."""
 
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
+import mne
 import numpy as np
 from mne.utils import logger, verbose
 
-from ..adapters.highpass import fitting_copy
-from ..adapters.names import types_by_name
+from ..adapters.names import retype, types_by_name
 from ..adapters.private import resolve_picks
-from ..adapters.recordings import Recording, check_instance, is_raw
-from ..artifacts.context import Context
-from ..artifacts.detection import spared_labels
-from ..artifacts.targets import NAMES, name_targets
-from ..core.data.checks import check_choice
+from ..adapters.recordings import Instance, check_instance, is_raw
+from ..artifacts.context import FIELD_TYPES, Context
+from ..artifacts.detection import run_detectors
+from ..artifacts.findings import Findings
+from ..artifacts.registry import ARTIFACTS, NAMES
+from ..artifacts.safety import is_spared
+from ..artifacts.targets import AUTO, extract_targets, is_auto, name_targets
+from ..core.data.checks import MAX_CHANNELS, check_choice, check_integer
+from ..core.data.threads import block_threads
+from ..ica import applying
 from ..ica.base import BaseICA
+from ..ica.checking import verify
+from ..ica.fitting import decompose, load, search
 from ..ica.thin import ThinICA
+from ..ica.training import Training
+from ..quality.record import Quality, warn_of
+
+ICLABEL_THRESHOLD = 0.8
+_FOR_DETECTORS = 15  # blind components, for ICLabel or the user's detector to choose from
 
 
 @verbose
 def clean(
-    inst: Any,
+    inst: Instance,
     targets: Any = "auto",
     *,
-    ica: Any = None,
-    fit_on: Any = None,
+    ica: BaseICA | None = None,
+    fit_on: Instance | list[Instance] | None = None,
     removal: str = "subtract",
+    iclabel_threshold: float | None = None,
     verbose: Any = None,
-) -> tuple[Any, Any]:
-    """Remove artifacts from a recording.
+) -> tuple[Instance, BaseICA]:
+    """Remove artifacts from a recording, and check the result.
 
-    The ICA is fitted on a copy that is high-passed at 1 Hz, and applied to the data as they are,
-    so their band and their baseline stay. A channel that is loaded as EEG but named as an EOG,
-    ECG, status or motion channel is treated by its name, and reported.
+    Faulty channels and gross artifacts are found first, and not learnt on. The ICA is fitted on
+    a copy that is high-passed at 1 Hz, and applied to the data as they are, so their band and
+    their baseline stay. What remains in doubt is one :class:`CleaningWarning`.
 
     Parameters
     ----------
     inst : Raw | Epochs
         The data, which stay unchanged.
-    targets : "auto" | str | array | list | dict
-        What to remove, as for :class:`ThinICA`. ``"auto"`` is the estimator's own targets if it
-        has any. Otherwise it is the eyes, and the heart if there is an ECG lead or the data are
-        MEG; in other EEG a heart-like component is labelled and kept, and nothing is removed from
-        sEEG or ECoG.
+    targets : "auto" | str | array | callable | list | dict
+        What to remove, as for :class:`ThinICA`, and also what ``"iclabel"`` or your own
+        ``detector(ica, inst)`` finds among further, blind components. ``"auto"`` is the
+        estimator's own targets if it has any. Otherwise it is the eyes, and the heart if there is
+        an ECG lead or the data are MEG; in other EEG a heart-like component is labelled and kept,
+        and nothing is removed from sEEG or ECoG.
     ica : ThinICA | SubbandICA | None
         An estimator to use, which stays unchanged too. One that is fitted is not fitted again:
-        its own ``exclude`` is removed, or if that is empty, the targets among its components.
+        its own ``exclude`` is removed, and the targets that you name among its components.
     fit_on : Raw | Epochs | list | None
         Other data to fit on, such as the Raw behind the Epochs, or a list of runs.
     removal : "subtract" | "wavelet"
         As for :meth:`ThinICA.apply`.
+    iclabel_threshold : float | None
+        The probability that the target ``"iclabel"`` needs to remove a component; 0.8 by default.
     verbose : bool | str | int | None
         MNE's logging level.
 
     Returns
     -------
     cleaned : Raw | Epochs
-        A loaded copy of ``inst`` to which ``ica`` has been applied.
+        A loaded copy of ``inst`` to which ``ica`` has been applied. A channel that was loaded as
+        EEG but is named as an EOG, ECG, status or motion channel has that type now.
     ica : ThinICA | SubbandICA
-        The fitted estimator, with ``labels_``, ``exclude`` and ``findings_``.
+        The fitted estimator, with ``labels_``, ``exclude``, ``findings_`` and ``quality_``.
+
+    Examples
+    --------
+    >>> cleaned, ica = clean(raw)
+    >>> ica.quality_.concerns
+    ()
+    >>> cleaned, ica = clean(epochs, ["eog", "line"], fit_on=raw)
     """
     check_instance(inst)
     check_choice("removal", removal, ("subtract", "wavelet"))
-    ica = fit_cleaning(inst if fit_on is None else fit_on, targets, ica)
-    return apply_cleaning(ica, inst.copy().load_data(), removal), ica
+    ica = fit_cleaning(
+        inst if fit_on is None else fit_on, targets, ica, iclabel_threshold=iclabel_threshold
+    )
+    if fit_on is not None and fit_on is not inst:
+        fitted, own = ica.quality_, assess(ica, inst)
+        concerns = tuple(dict.fromkeys([*own.concerns, *fitted.concerns]))
+        ica.quality_ = replace(
+            own, bad_channels=fitted.bad_channels | own.bad_channels, concerns=concerns
+        )
+    cleaned = apply_cleaning(ica, inst.copy().load_data(), removal)
+    warn_of(ica.quality_)
+    return cleaned, ica
 
 
-def apply_cleaning(ica: Any, inst: Any, removal: str) -> Any:
-    """Clean loaded data in place, keeping their baseline."""
+def apply_cleaning(ica: BaseICA, inst: Instance, removal: str) -> Instance:
+    """Clean loaded data in place, keeping their baseline, and give leads their true types."""
     # Subtraction keeps a baseline by itself, since the fitting copy's mean is zero.
     on_baseline = "reapply" if removal == "wavelet" and ica.exclude else "ignore"
-    return ica.apply(inst, removal=removal, on_baseline=on_baseline)
+    ica.apply(inst, removal=removal, on_baseline=on_baseline)
+    return retype(inst, getattr(ica, "retyped_", {}))
 
 
+@block_threads()
 def fit_cleaning(
-    runs: Any, targets: Any = "auto", ica: Any = None, *, trust_types: bool = False
-) -> Any:
+    runs: Instance | list[Instance],
+    targets: Any = "auto",
+    ica: BaseICA | None = None,
+    *,
+    trust_types: bool = False,
+    n_spare: int = 0,
+    iclabel_threshold: float | None = None,
+) -> BaseICA:
     """Return a fitted estimator whose ``exclude`` holds the artifacts of one or several runs.
 
-    With ``trust_types``, no channel is treated by its name. The other arguments are those of
-    :func:`clean`. The data may be on disk, and stay there.
+    With ``trust_types``, no channel is treated by its name. ``n_spare`` blind components are
+    added and judged, for a reviewer to choose from, unless the estimator has a number of its own.
+    The other arguments are those of :func:`clean`. The data may be on disk, and stay there.
     """
     runs = list(runs) if isinstance(runs, list | tuple) else [runs]
     _check_runs(runs)
@@ -86,40 +131,71 @@ def fit_cleaning(
     if not isinstance(ica, BaseICA):
         raise TypeError(f"ica must be a ThinICA or a SubbandICA, got {type(ica).__name__}.")
     is_fitted = ica.current_fit != "unfitted"
-    if is_fitted and ica.exclude:
-        return ica.copy()
-    is_auto = isinstance(targets, str) and targets == "auto"
-    if is_auto and ica.targets is not None:
-        targets, is_auto = ica.targets, False
+    keeps_choice = is_fitted and is_auto(targets) and bool(ica.exclude)
+    targets, detectors = _split(
+        ica.targets if is_auto(targets) and ica.targets is not None else targets
+    )
+    threshold = _threshold(iclabel_threshold, detectors)
     retyped = {} if trust_types else types_by_name(runs[0].info)
     for name, ch_type in retyped.items():
         logger.info(f"Treating channel {name!r} as {ch_type} because of its name")
     names = ica.ch_names if is_fitted else _channels_to_fit(runs, retyped, ica.allow_ref_meg)
-    named = name_targets(["eog", "ecg"] if is_auto else targets)
-    copy, named = _high_passed(runs, names, retyped, named)
-    picks = np.arange(len(names))
-    context = Context(Recording.open(copy, picks), np.ones(len(names)))
-    spared = spared_labels(context) if is_auto else set()
+    training, named = _high_passed(
+        runs, names, retyped, {} if keeps_choice else name_targets(targets)
+    )
     if is_fitted:
         ica = ica.copy()
-        _label(ica, copy, named)
+        _label(ica, training, named, is_auto(targets))
     else:
-        settings = ica.get_params()
-        settings["targets"] = None if "eog" in spared else named
-        if not settings["targets"] and settings["n_components"] is None:
-            settings["n_components"] = 1
-        ica = type(ica)(**settings).fit(copy, picks)
+        spare = _FOR_DETECTORS if detectors else n_spare
+        ica = _fit(ica, training, "auto" if is_auto(targets) else named, spare)
         ica.current_fit = "raw" if is_raw(runs[0]) else "epochs"
-    ica.retyped_ = retyped
-    ica.exclude = sorted({i for label in named.keys() - spared for i in ica.labels_.get(label, [])})
-    if "ecg" in spared and ica.labels_.get("ecg"):
-        logger.info(
-            f'Keeping the heart-like components {ica.labels_["ecg"]}: ask for "ecg" to remove them'
+        if n_spare:
+            _judge_the_rest(ica, training, "auto", threshold)
+    ica.retyped_ = {name: kind for name, kind in retyped.items() if name not in names}
+    if detectors:
+        ica.exclude = sorted(
+            {*ica.exclude, *_judge_the_rest(ica, training, detectors, threshold, is_choice=True)}
         )
+    if is_fitted or detectors or not hasattr(ica, "quality_"):
+        ica.quality_ = _assess(ica, training)
     return ica
 
 
-def _check_runs(runs: list[Any]) -> None:
+@block_threads()
+def assess(ica: BaseICA, inst: Instance) -> Quality:
+    """Screen a recording, find its artifacts anew, and measure the removal of ``ica.exclude``."""
+    check_instance(inst)
+    retyped = {
+        name: kind for name, kind in getattr(ica, "retyped_", {}).items() if name in inst.ch_names
+    }
+    training = _high_passed([inst], ica.ch_names, retyped, {})[0]
+    return _assess(ica, training)
+
+
+def _assess(ica: BaseICA, training: Training) -> Quality:
+    asked = [
+        label
+        for label in ARTIFACTS
+        if label in ica.labels_ or ARTIFACTS[label].group in ica.labels_
+    ]
+    asked = (
+        [label for label in asked if ARTIFACTS[label].window]
+        if ica.targets is not None
+        else list(AUTO)
+    )
+    work = load(ThinICA(targets="auto")._settings(), training.recording)
+    job = search(work, training)
+    if not (job.scene.context.is_intracranial and not ica.exclude):
+        extract_targets(name_targets(asked), job)
+    job.concerns[:] = [concern for concern in job.concerns if "were found and kept" not in concern]
+    inst = training.screenings[0].recording.inst
+    removed = applying.on_data(ica, inst, ica.exclude, ica.reference_, training.is_unused)
+    scales = work.scales
+    return verify(job, training, removed.patterns / scales[:, np.newaxis], removed.filters * scales)
+
+
+def _check_runs(runs: list[Instance]) -> None:
     if not runs:
         raise ValueError("fit_on holds no data.")
     for run in runs:
@@ -128,18 +204,61 @@ def _check_runs(runs: list[Any]) -> None:
         raise ValueError(f"Runs that share a fit need one sampling rate, got {sorted(rates)}.")
 
 
-def _channels_to_fit(runs: list[Any], retyped: dict[str, str], allow_ref_meg: bool) -> list[str]:
-    """Return the data channels that are good in every run."""
-    unfit = {*retyped, *(name for run in runs for name in run.info["bads"])}
-    names = [runs[0].ch_names[pick] for pick in resolve_picks(runs[0].info, None, allow_ref_meg)]
-    if len(names := [name for name in names if name not in unfit]) < 2:
+def _split(targets: Any) -> tuple[Any, list[Any]]:
+    """Part the detectors, which choose among components, from the targets that are extracted."""
+
+    def is_detector(target: Any) -> bool:
+        return callable(target) or (isinstance(target, str) and target.lower() == "iclabel")
+
+    if isinstance(targets, dict):
+        if any(map(is_detector, targets.values())):
+            raise ValueError("A detector names its own labels. Give it in a list, not in a dict.")
+        return targets, []
+    items = list(targets) if isinstance(targets, list | tuple | set) else [targets]
+    detectors = [item if callable(item) else "iclabel" for item in items if is_detector(item)]
+    if not detectors:
+        return targets, []
+    rest = [item for item in items if not is_detector(item)]
+    return "auto" if len(rest) == 1 and is_auto(rest[0]) else rest or None, detectors
+
+
+def _threshold(threshold: float | None, detectors: list[Any]) -> float:
+    if threshold is None:
+        return ICLABEL_THRESHOLD
+    if "iclabel" not in detectors:
+        raise ValueError('iclabel_threshold needs "iclabel" among the targets.')
+    if not (isinstance(threshold, Real) and 0 < threshold < 1):
+        raise ValueError(
+            f"iclabel_threshold must be a probability between 0 and 1, got {threshold!r}."
+        )
+    return threshold
+
+
+def _channels_to_fit(
+    runs: list[Instance], retyped: dict[str, str], allow_ref_meg: bool
+) -> list[str]:
+    """Return the data channels that are good in any run. Beside EEG or MEG, fNIRS is left alone."""
+    unfit = {*retyped, *set.intersection(*(set(run.info["bads"]) for run in runs))}
+    info = runs[0].info.copy()
+    info["bads"] = []
+    picks = resolve_picks(info, None, allow_ref_meg)
+    kinds = dict(
+        zip(np.array(info.ch_names)[picks].tolist(), info.get_channel_types(picks), strict=True)
+    )
+    absent = {
+        name for name in runs[0].info["bads"] if any(name not in run.ch_names for run in runs)
+    }
+    names = [name for name in kinds if name not in unfit | absent]
+    names = [name for name in names if kinds[name] in FIELD_TYPES] or names
+    if len(names) < 2:
         raise ValueError(f"Cleaning needs at least two good data channels, got {names}.")
+    check_integer("The number of channels", len(names), most=MAX_CHANNELS)
     return names
 
 
 def _high_passed(
-    runs: list[Any], names: list[str], retyped: dict[str, str], targets: dict[str, Any]
-) -> tuple[Any, dict[str, Any]]:
+    runs: list[Instance], names: list[str], retyped: dict[str, str], targets: dict[str, Any]
+) -> tuple[Training, dict[str, Any]]:
     """Return the fitting copy, and the targets with their time courses cut and filtered like it."""
     courses = {
         f"target: {label}": target
@@ -148,19 +267,72 @@ def _high_passed(
     }
     leads = {name: kind for name, kind in retyped.items() if kind in ("eog", "ecg")}
     asked = [target for target in targets.values() if isinstance(target, str)]
-    copy = fitting_copy(runs, names, [*leads, *asked], courses)
-    retype = {name: kind for name, kind in leads.items() if name in copy.ch_names[len(names) :]}
-    copy.set_channel_types(retype, verbose="error")
+    training = Training.high_passed(runs, names, [*leads, *asked], courses)
+    copy = training.recording.inst
+    carried = {name: kind for name, kind in leads.items() if name in copy.ch_names[len(names) :]}
+    for name, kind in carried.items():
+        copy.info["chs"][copy.ch_names.index(name)]["kind"] = mne.create_info(1, 1, kind)["chs"][0][
+            "kind"
+        ]
     filtered = {key.removeprefix("target: "): copy.get_data(key)[0] for key in courses}
-    return copy, targets | filtered
+    return training, targets | filtered
 
 
-def _label(ica: Any, copy: Any, targets: dict[str, Any]) -> None:
-    """Find the targets that a fitted estimator has no label for among its components."""
+def _fit(template: BaseICA, training: Training, targets: Any, n_spare: int) -> BaseICA:
+    """Fit a new estimator with the settings of another, and exclude its targets."""
+    settings: dict[str, Any] = template.get_params() | {"targets": targets or None}
+    context = Context(training.recording, np.ones(training.recording.info["nchan"]))
+    if is_auto(targets) and context.is_intracranial:
+        settings["targets"] = None
+    if settings["targets"] is None and settings["n_components"] is None:
+        settings["n_components"] = min(max(n_spare, 1), max(len(context.scales) // 2, 1))
+    ica = type(template)(**settings)
+    ica.n_pca_components = template.n_pca_components
+    fit = decompose(replace(ica._settings(), n_spare=n_spare), training)
+    ica._adopt(fit)
+    ica.reject_ = None
+    ica.exclude = sorted(
+        {index for label in ica.labels_.keys() - fit.spared for index in ica.labels_[label]}
+    )
+    return ica
+
+
+def _judge_the_rest(
+    ica: BaseICA, training: Training, detectors: Any, threshold: float, *, is_choice: bool = False
+) -> list[int]:
+    """Add findings on the components that no target has taken, and return the artifacts."""
+    labels, found, findings = run_detectors(
+        detectors, ica, ica._unmixing(), ica.scales_, training.recording, threshold
+    )
+    taken = {index for indices in ica.labels_.values() for index in indices}
+    rows = {row.component: row for row in findings}
+    rows |= {
+        row.component: row
+        for row in ica.findings_
+        if row.component in taken or row.component not in found
+    }
+    ica.findings_ = Findings(rows[index] for index in sorted(rows))
+    for label, indices in labels.items() if is_choice else ():
+        ica.labels_[label] = list(dict.fromkeys([*ica.labels_.get(label, []), *indices]))
+    return found
+
+
+def _label(ica: BaseICA, training: Training, targets: dict[str, Any], is_default: bool) -> None:
+    """Add the targets among a fitted estimator's components to its ``exclude``."""
     wanted = [label for label in targets if label not in ica.labels_]
     if unknown := [label for label in wanted if label not in NAMES]:
         raise ValueError(
             f"The ICA is fitted already, and not for the targets {unknown}. Pass an unfitted one."
         )
     if wanted:
-        ica.find_artifacts(copy, wanted)
+        _judge_the_rest(ica, training, wanted, ICLABEL_THRESHOLD, is_choice=True)
+    if ica.exclude and (absent := [label for label in wanted if not ica.labels_.get(label)]):
+        raise ValueError(
+            f"The ICA is fitted already, and none of its components is {absent[0]!r}. Pass an "
+            "unfitted one."
+        )
+    context = Context(training.recording, ica.scales_)
+    removed = [label for label in targets if not (is_default and is_spared(label, context))]
+    ica.exclude = sorted(
+        {*ica.exclude, *(index for label in removed for index in ica.labels_.get(label, []))}
+    )

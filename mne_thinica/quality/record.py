@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import mne
+from mne.utils import warn
 
 
 class CleaningWarning(RuntimeWarning):
@@ -61,3 +62,9 @@ class Quality:
     seconds: float = 0.0
     alpha_change: float | None = None
     repairs: mne.Annotations = field(default_factory=_no_spans)
+
+
+def warn_of(quality: Quality) -> None:
+    """Give one warning for all the concerns, if there are any."""
+    if quality.concerns:
+        warn(" ".join(["The cleaning is in doubt.", *quality.concerns]), CleaningWarning)

@@ -143,20 +143,9 @@ def test_apply_matches_channels_by_name(cls, shape):
     expected = ica.apply(shape(raw.copy()))
     assert relative(expected.get_data("C012"), shape(raw).get_data("C012")) == 0
     other = shape(raw.copy().reorder_channels(raw.ch_names[::-1]))
-    other.info["bads"] = ["C003"]
     assert relative(ica.apply(other).reorder_channels(raw.ch_names), expected) < 1e-12
     with pytest.raises(RuntimeError, match="C005"):
         ica.apply(other.drop_channels("C005"))
-
-
-def test_another_reference_at_apply(cls):
-    raw = mixed_raw()[0]
-    averaged, single = (raw.copy().set_eeg_reference(name) for name in ("average", ["C000"]))
-    unmarked = as_raw(averaged.get_data())
-    for fitted, applied in ((raw, averaged), (averaged, raw), (raw, unmarked), (raw, single)):
-        with pytest.warns(RuntimeWarning, match="fitted on EEG with.*reference"):
-            cls(2).fit(fitted).apply(applied.copy())
-    cls(2).fit(averaged).apply(unmarked)
 
 
 @pytest.mark.parametrize("count", [1, 3, 5])

@@ -87,9 +87,9 @@ def test_newer_and_damaged_files_are_refused(path, monkeypatch):
         with pytest.raises(ValueError, match="damaged"):
             read_ica(path)
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "FORMAT_VERSION", 2)
+        patch.setattr(storage, "FORMAT_VERSION", 99)
         ica.save(path, overwrite=True)
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
         read_ica(path)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import recordings as real
 from benchmarks.artifacts import brain_waves
-from mne_thinica import SubbandICA, ThinICA, clean
+from mne_thinica import CleaningWarning, SubbandICA, ThinICA, clean
 from mne_thinica.simulation import simulate_raw
 from tests.helpers import as_epochs, likeness, relative, sources_of
 
@@ -45,7 +45,8 @@ def test_a_fitted_estimator_is_used_as_it_is(simulation, raw):
     assert (ica.exclude, fitted.exclude) == ([0], [])
     np.testing.assert_array_equal(ica.filters_, fitted.filters_)
     fitted.exclude = [2]
-    assert clean(simulation.raw, ica=fitted)[1].exclude == [2]
+    with pytest.warns(CleaningWarning, match="of the average blink is still there"):
+        assert clean(simulation.raw, ica=fitted)[1].exclude == [2]
     with pytest.raises(TypeError, match="ThinICA or a SubbandICA"):
         clean(raw, ica=mne.preprocessing.ICA())
 
@@ -55,7 +56,7 @@ def test_fit_on_other_data(simulation, raw):
     runs[1].reorder_channels(runs[1].ch_names[::-1]).info["bads"] = ["Cz"]
     epochs = as_epochs(simulation.raw, preload=False)[:2]
     cleaned, ica = clean(epochs, fit_on=runs)
-    assert (len(cleaned), epochs.preload, "Cz" in ica.ch_names) == (2, False, False)
+    assert (len(cleaned), epochs.preload, "Cz" in ica.ch_names) == (2, False, True)
     assert likeness(sources_of(ica, raw), sources_of(clean(simulation.raw)[1], raw)) > 0.99
     with pytest.raises(ValueError, match="one sampling rate"):
         clean(epochs, fit_on=[runs[0], runs[1].resample(100)])

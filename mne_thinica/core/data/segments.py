@@ -132,6 +132,16 @@ class Segments:
             position += stop - start
         return blocks
 
+    def positions(self, samples: Array) -> Array:
+        """Return how many usable samples lie before each of these."""
+        return np.interp(samples, self.spans.ravel(), spans_of(self.lengths).ravel()).astype(int)
+
+    def locate(self, position: int) -> int:
+        """Return the sample that has ``position`` usable ones before it."""
+        stops = self.lengths.cumsum()
+        index = np.searchsorted(stops, position, "right")
+        return int(self.spans[index, 1] - (stops[index] - position))
+
     def gather(self, out: Array | None = None) -> Array:
         """Read all usable samples into one real array of shape (channels, n_samples)."""
         data = np.empty((self.n_channels, self.n_samples)) if out is None else out

@@ -4,12 +4,9 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import find_peaks
 
-from ..data.linalg import Array, eigen_rows, unit_rows
+from ..data.linalg import Array, unit_rows
 from ..data.segments import spans_of
-from ..data.threads import map_blocks
 from ..data.whitened import Whitened
-
-_FOLDS = 8
 
 
 def robust_scores(course: Array) -> Array:
@@ -26,10 +23,10 @@ def background(course: Array, size: int) -> float:
     Events that fill half of the time inflate even a robust standard deviation, but not this.
     """
     size = max(min(size, len(course)), 3)
-    pieces = course[: len(course) // size * size].reshape(-1, size)
-    pieces, ramp = pieces[:: len(pieces) // 500 + 1], unit_rows(np.linspace(-1, 1, size))
-    pieces = pieces - np.outer(pieces @ ramp, ramp)
-    return float(np.quantile(pieces.std(axis=1), 0.2))
+    chunks = course[: len(course) // size * size].reshape(-1, size)
+    chunks, ramp = chunks[:: len(chunks) // 500 + 1], unit_rows(np.linspace(-1, 1, size))
+    chunks = chunks - np.outer(chunks @ ramp, ramp)
+    return float(np.quantile(chunks.std(axis=1), 0.2))
 
 
 def upright(course: Array) -> Array:
@@ -49,38 +46,31 @@ def large_peaks(scores: Array, least: float, distance: float, share: float = 0.3
 
 
 def windows(events: Array, lengths: Array, before: float, after: float) -> Array:
-    """Return the samples around each event; those beyond its stretch repeat the stretch's end."""
+    """Return the samples around each event; those beyond its segment repeat the segment's end."""
     spans = spans_of(lengths)
     starts, stops = spans[np.searchsorted(spans[:, 1], events, "right")].T
     samples = events[:, np.newaxis] + np.arange(-round(before), round(after) + 1)
     return np.clip(samples, starts[:, np.newaxis], stops[:, np.newaxis] - 1)
 
 
-def locked_rows(data: Whitened, samples: Array, avoid: Array) -> tuple[Array, Array]:
-    """Return the directions of the event-locked average, largest first, and the power that repeats.
+def smoothing_basis(size: int, spacing: float) -> tuple[Array, Array]:
+    """Return one point in ``spacing`` samples, and for each the weights of a triangle on it."""
+    spacing = max(spacing, 1)
+    points = np.arange((size - 1) // spacing + 1) * spacing
+    basis = np.maximum(1 - abs(np.arange(size)[:, np.newaxis] - points) / spacing, 0)
+    return points, basis / basis.sum(axis=0)
 
-    The average of noise has a largest direction too. So each direction is found anew without a
-    part of the events, and measured on that part; the power is the mean less two standard
-    errors. The directions are orthogonal to the rows ``avoid``. There must be at least two events.
-    """
-    n_folds = min(_FOLDS, len(samples))
-    sums = np.zeros((n_folds, data.rank, samples.shape[1]))
-    for index, window in enumerate(samples):
+
+def locked_waves(data: Whitened, samples: Array, basis: Array) -> Array:
+    """Return each row of ``samples`` in a basis, of shape (n_events, N, n_functions)."""
+    basis = basis.astype(data.z.dtype)
+    waves = np.empty((len(samples), data.rank, basis.shape[1]), data.z.dtype)
+    for wave, window in zip(waves, samples, strict=True):
         is_whole = window[-1] - window[0] == len(window) - 1
-        sums[index % n_folds] += data.z[:, slice(window[0], window[-1] + 1) if is_whole else window]
-    sums -= avoid.T @ (avoid @ sums)
-    total, counts = sums.sum(axis=0), np.bincount(np.arange(len(samples)) % n_folds)
-
-    def directions(waves: Array) -> Array:
-        return eigen_rows(waves @ waves.T)[1]
-
-    def power(fold: int) -> Array:
-        rows = directions(others := total - sums[fold])
-        pairs = counts[fold] * (len(samples) - counts[fold]) * samples.shape[1]
-        return np.vecdot(rows @ others, rows @ sums[fold]) / pairs
-
-    powers = np.array(map_blocks(power, range(n_folds), total.size))
-    return directions(total), powers.mean(axis=0) - 2 * powers.std(axis=0, ddof=1) / n_folds**0.5
+        np.matmul(
+            data.z[:, slice(window[0], window[-1] + 1) if is_whole else window], basis, out=wave
+        )
+    return waves
 
 
 def sharpen(data: Whitened, row: Array, width: float, avoid: Array, n_steps: int) -> Array:
@@ -94,11 +84,11 @@ def sharpen(data: Whitened, row: Array, width: float, avoid: Array, n_steps: int
         variance = uniform_filter1d(output * output, max(round(width), 1))
         floor = max(4 * float(np.quantile(variance[:: max(round(width) // 4, 1)], 0.25)), 1e-6)
         weights = 1 / np.maximum(variance, floor)
-        pull = data.regress((weights.mean() - weights) * output)
-        pull = pull - avoid @ pull @ avoid
-        if np.linalg.norm(pull) < 1e-6:
+        gradient = data.regress((weights.mean() - weights) * output)
+        gradient = gradient - avoid @ gradient @ avoid
+        if np.linalg.norm(gradient) < 1e-6:
             break
-        row, previous = unit_rows(pull), row
+        row, previous = unit_rows(gradient), row
         # What a further turn could still take off is small beside the quiet background.
         if np.sum((row - previous) ** 2) < 1e-4 * floor:
             break

@@ -1,4 +1,4 @@
-"""Filters and spectra that never cross from one stretch to the next."""
+"""Filters and spectra that never cross from one segment to the next."""
 
 from functools import cache
 
@@ -19,7 +19,7 @@ def _design(low: float | None, high: float | None, sfreq: float) -> Array:
 def band_pass(
     signals: Array, lengths: Array, sfreq: float, low: float | None, high: float | None = None
 ) -> Array:
-    """Filter stretches that lie end to end on the last axis, with zero phase."""
+    """Filter segments that lie end to end on the last axis, with zero phase."""
     high = high if high and high < 0.45 * sfreq else None
     low = low and min(low, 0.4 * sfreq)
     if not (low or high):
@@ -27,13 +27,22 @@ def band_pass(
     sections = _design(low, high, sfreq)
     reach = int(sfreq / (low or high or 1))
 
-    def run(stretches: Array) -> Array:
-        padding = min(reach, stretches.shape[-1] - 1)
-        return signal.sosfiltfilt(sections, stretches, padtype="even", padlen=padding)
+    def run(segments: Array) -> Array:
+        padding = min(reach, segments.shape[-1] - 1)
+        return signal.sosfiltfilt(sections, segments, padtype="even", padlen=padding)
 
     if (lengths == lengths[0]).all():
         return run(signals.reshape(*signals.shape[:-1], len(lengths), -1)).reshape(signals.shape)
-    return np.concatenate([run(signals[..., a:b]) for a, b in spans_of(lengths)], axis=-1)
+    if lengths.mean() > 30 * reach:
+        return np.concatenate([run(signals[..., a:b]) for a, b in spans_of(lengths)], axis=-1)
+    # Short segments of like length are mirrored out to one length, and filtered in one call.
+    result = np.empty(signals.shape, np.result_type(signals, float))
+    starts, classes = spans_of(lengths)[:, :1], np.ceil(2 * np.log2(lengths))
+    for rows in (classes == one for one in np.unique(classes)):
+        own, steps = lengths[rows, np.newaxis], np.arange(lengths[rows].max())
+        samples = starts[rows] + np.where(steps < own, steps, np.maximum(2 * own - 2 - steps, 0))
+        result[..., samples[steps < own]] = run(signals.take(samples, axis=-1))[..., steps < own]
+    return result
 
 
 def frames(lengths: Array, size: int, most: int = 256) -> Array:

@@ -1,0 +1,87 @@
+"""What a cleaning leaves and changes, measured on the channels and apart from its own events."""
+
+import numpy as np
+from scipy.ndimage import correlate1d
+from scipy.signal import find_peaks, welch
+
+from . import recordings as real
+from .hardships import channel_of
+
+
+def _averages(pair, rows, peaks, band, seconds):
+    """Return the averages of one weighted sum of channels before and after."""
+    sfreq, reach = pair[0].info["sfreq"], round(seconds * pair[0].info["sfreq"])
+    peaks = peaks[(peaks >= reach) & (peaks < pair[0].n_times - reach)]
+    courses = np.array([rows @ raw.get_data() for raw in pair])
+    return real.band(courses, sfreq, *band)[:, peaks[:, np.newaxis] + np.arange(-reach, reach + 1)]
+
+
+def weights(raw, **electrodes):
+    """Return weights on the channels, given by electrode."""
+    names = channel_of(raw)
+    return sum(np.equal(raw.ch_names, names[one]) * size for one, size in electrodes.items())
+
+
+def blink_left(raw, cleaned, peaks, rows=None):
+    """Return the shares left of the blink's peak and wave (±0.3 s, 1 to 10 Hz) at Fp1 and Fp2."""
+    rows = weights(raw, fp1=1, fp2=1) if rows is None else rows
+    before, after = _averages((raw, cleaned), rows, peaks, (1, 10), 0.3).mean(axis=1)
+    middle = len(before) // 2
+    return abs(after[middle] / before[middle]), np.linalg.norm(after) / np.linalg.norm(before)
+
+
+def glances(raw):
+    """Return the samples and signs of steps at F7 − F8 that are no blinks, and go opposite ways."""
+    sfreq = raw.info["sfreq"]
+    left, right, back = (
+        real.band(weights(raw, **{one: 1}) @ raw.get_data(), sfreq, 0.3, 30)
+        for one in ("f7", "f8", "cz")
+    )
+    half = round(0.08 * sfreq)
+    kernel = np.r_[-np.ones(half), np.zeros(3), np.ones(half)] / half
+    left, right = correlate1d(left - back, kernel), correlate1d(right - back, kernel)
+    steps = left - right
+    least = max(4 * 1.4826 * np.median(abs(steps)), 30e-6)
+    found = find_peaks(abs(steps), least, distance=0.25 * sfreq)[0]
+    blinks = np.r_[real.blink_peaks(raw)[1], -raw.n_times]
+    is_free = abs(found[:, np.newaxis] - blinks).min(axis=1) > 0.5 * sfreq
+    found = found[
+        is_free
+        & (left[found] * right[found] < 0)
+        & (found > sfreq)
+        & (found < raw.n_times - 2 * sfreq)
+    ]
+    return found, np.sign(steps[found])
+
+
+def step_left(raw, cleaned, samples, signs):
+    waves = _averages((raw, cleaned), weights(raw, f7=1, f8=-1), samples, (0.3, 30), 0.1)
+    before, after = (waves * signs[:, np.newaxis]).mean(axis=1) @ np.sign(
+        np.linspace(-1, 1, waves.shape[2])
+    )
+    return abs(after / before)
+
+
+def alpha_change(raw, cleaned):
+    """Return the change in power at 8 to 13 Hz, over O1, O2, P3, Pz, P4, P7 and P8."""
+    picks = [channel_of(raw)[one] for one in ("o1", "o2", "p3", "pz", "p4", "p7", "p8")]
+    sfreq = raw.info["sfreq"]
+    freqs, power = welch(
+        np.array([one.get_data(picks) for one in (raw, cleaned)]), sfreq, nperseg=2 * sfreq
+    )
+    before, after = power[..., (freqs >= 8) & (freqs <= 13)].sum(axis=(1, 2))
+    return after / before - 1
+
+
+def rms_ratios(raw, cleaned):
+    """Return each channel's RMS at 1 to 20 Hz after a cleaning, over that before."""
+    before, after = (
+        real.band(one.get_data(), raw.info["sfreq"], 1, 20).std(axis=1) for one in (raw, cleaned)
+    )
+    return after / before
+
+
+def largest_gain(ica):
+    """Return the largest gain with which the cleaning writes one channel into another."""
+    gains = abs(ica.patterns_[:, ica.exclude] @ ica.filters_[ica.exclude])
+    return (gains - np.diag(gains.diagonal())).max()

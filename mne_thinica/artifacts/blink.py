@@ -1,0 +1,214 @@
+"""Blinks: their events, their features, and their extraction."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from ..core.data.linalg import Array
+from ..core.data.segments import covered
+from ..core.signal.events import background, large_peaks, robust_scores, upright
+from ..quality.verification import Events
+from . import eyes
+from .context import Context
+from .extraction import Extraction
+from .eyes import Candidate
+from .features import weigh
+from .findings import Verdict
+from .safety import ALPHA_FOR_PLAIN, guarded
+from .scene import Scene
+
+_LOWPASS = 10.0
+_LEAST_HEIGHT = 3.5  # robust standard deviations
+_CYCLE = 1.1  # seconds, the longest cycle of the delta rhythm
+_SPAN = (-0.25, 0.45)  # seconds around its peak that a blink fills
+_LONGEST_PERIOD = 3.0  # seconds, of periodic discharges
+_ENOUGH = 0.04  # the share of the average blink that may stay
+_SURE, _DOUBTFUL = 0.85, 0.1  # scores that end the search, and that make a concern of a no
+_SAME = 0.98  # the likeness of two maps that lead to one result
+_OTHER_SOURCE = 6.0  # times the usual power
+_OF_THE_PLACE = ("map_fit", "spread", "near_eyes")
+
+
+def _scores(course: Array, context: Context) -> Array:
+    scores = upright(robust_scores(context.band(course, None, _LOWPASS)))
+    return scores / np.clip(4 * background(scores, int(0.4 * context.sfreq)), 0.1, 1)
+
+
+def find_events(course: Array, context: Context, share: float = 0.3) -> tuple[Array, Array]:
+    """Return the samples at which blinks peak, and their signed heights."""
+    scores = _scores(course, context)
+    peaks = large_peaks(scores, _LEAST_HEIGHT, 0.3 * context.sfreq, share)
+    return peaks, scores[peaks] * (1 if scores @ course >= 0 else -1)
+
+
+def _kernel(sfreq: float) -> Array:
+    """Return the weights that take a peak less its surroundings."""
+    times = np.arange(-round(0.25 * sfreq), round(0.25 * sfreq) + 1) / sfreq
+    peak = np.exp(-0.5 * (times / 0.04) ** 2)
+    return peak / peak.sum() - 1 / len(times)
+
+
+def _events(scene: Scene, candidate: Candidate) -> Events:
+    return scene.events(candidate.samples, candidate.votes, (0.3, 0.45), eyes.STEP)
+
+
+def _judge(scene: Scene, candidate: Candidate) -> Verdict:
+    """Look for isolated waves of a blink's width, with one map that comes from the eyes."""
+    context, samples = scene.context, candidate.samples
+    if not len(samples):
+        return Verdict(0, "no large waves")
+    sfreq = context.sfreq
+    smooth = context.band(candidate.course, None, _LOWPASS)
+    waves = eyes.locked(scene, smooth, candidate, _CYCLE, _CYCLE)
+    shape, delays = np.median(waves, axis=0), abs(np.linspace(-_CYCLE, _CYCLE, waves.shape[1]))
+    peak, step = max(shape[len(shape) // 2], 1e-300), max(int(sfreq / 50), 1)
+    smooth = smooth[::step] * np.sign(candidate.heights[0])
+    is_near = covered(
+        samples[:, np.newaxis] + np.array([-0.4, 0.6]) * sfreq, step * np.arange(len(smooth))
+    )
+    rest = smooth[~is_near] if (~is_near).mean() > 0.05 else smooth
+    troughs = np.where(is_near, 0, -smooth)
+    troughs = np.sort(troughs[large_peaks(troughs, 0, 0.3 * sfreq / step, share=0)])[
+        -len(samples) :
+    ]
+    gaps = np.diff(samples) / sfreq
+    is_periodic = (abs(gaps / np.median(gaps if len(gaps) else 1) - 1) < 0.15) & (
+        gaps < _LONGEST_PERIOD
+    )
+    features = {
+        "n_occasions": eyes.occasions(scene, candidate),
+        "height": peak / max(1.4826 * np.median(abs(rest)), 1e-3 * peak),
+        "width_ms": 1000 * ((shape > peak / 2) & (delays < 0.5)).sum() / sfreq,
+        "echo": np.quantile(waves[:, delays > 0.2], 0.6, axis=0).max() / peak,
+        "other_side": np.median(troughs) / peak if len(troughs) else 0.0,
+        "periodic": is_periodic.sum() / (len(gaps) + 2),
+        "one_map": eyes.one_map(scene, _events(scene, candidate)),
+        **(eyes.origin(scene, candidate.pattern) or eyes.focus(scene, candidate.pattern)),
+        **eyes.lead_match(scene, candidate),
+    }
+    return guarded(weigh("blink", features))
+
+
+def judge(scene: Scene, course: Array, pattern: Array) -> Verdict:
+    """Judge whether a component is a blink."""
+    find = partial(find_events, context=scene.context)
+    candidate = eyes.agree(scene, course, pattern, find, _kernel(scene.context.sfreq))
+    return _judge(scene, replace(candidate, pattern=pattern))
+
+
+def extract(job: Extraction) -> None:
+    """Extract the blinks. The positions, the leads, the largest waves and a blind fit propose."""
+    scene = job.scene
+    tried: list[tuple[Candidate, Verdict]] = []
+    for proposals in (eyes.guesses(scene, sideways=False), _recurring_maps(job), _blind_maps(job)):
+        for start in proposals:
+            if all(
+                abs(scene.shapes(start) @ scene.shapes(one.pattern)) < _SAME for one, _ in tried
+            ):
+                tried.append(_follow(job, start))
+            if tried[-1][1].score > _SURE and scene.geometry.has_electrodes:
+                break
+        if any(verdict.score > _SURE for _, verdict in tried):
+            break
+    tried.sort(key=lambda pair: -pair[1].score)
+    if tried and tried[0][1].holds:
+        _take(job, *tried[0])
+        if job.has_room:  # two people, or two parts of a cap that do not fit together
+            tried = [
+                _follow(job, start)
+                for start in islice(_recurring_maps(job, least=_OTHER_SOURCE), 1)
+            ]
+            for candidate, verdict in tried:
+                if verdict.score > _SURE:
+                    _take(job, candidate, verdict)
+            tried = [
+                pair for pair in tried if pair[1].score <= _SURE and _wave_score(pair[1]) > _SURE
+            ]
+        else:
+            tried = []
+    for candidate, verdict in tried:
+        if verdict.score > _DOUBTFUL or _wave_score(verdict) > _SURE:
+            name = scene.context.recording.info.ch_names[
+                (abs(candidate.pattern) * scene.is_used).argmax()
+            ]
+            job.concerns.append(
+                f"{len(candidate.samples)} waves like blinks, largest at {name}, were kept, "
+                f"since they may be something else: {verdict.reason}. Check them, and the "
+                "channels' names and positions."
+            )
+            break
+
+
+def _wave_score(verdict: Verdict) -> float:
+    """Return the score that the time course would have alone, wherever its map lies."""
+    features = {
+        name: value for name, value in verdict.features.items() if name not in _OF_THE_PLACE
+    }
+    return weigh("blink", features).score if features else 0.0
+
+
+def _follow(job: Extraction, start: Array) -> tuple[Candidate, Verdict]:
+    scene = job.scene
+
+    def find(course: Array) -> tuple[Array, Array]:
+        peaks, heights = find_events(course, scene.context, share=0)
+        is_new = ~covered(scene.busy, peaks)
+        return peaks[is_new], heights[is_new]
+
+    candidate = eyes.follow(scene, start, job.patterns, find, _kernel(scene.context.sfreq))
+    return candidate, _judge(scene, candidate)
+
+
+def _take(job: Extraction, candidate: Candidate, verdict: Verdict) -> None:
+    scene = job.scene
+    job.set_aside(
+        candidate.samples[:, np.newaxis] + np.multiply(_SPAN, scene.context.sfreq).astype(int)
+    )
+    job.offer("blink", _events(scene, candidate), verdict, _ENOUGH, ALPHA_FOR_PLAIN)
+
+
+def _blind_maps(job: Extraction) -> Iterator[Array]:
+    """Yield the maps of the two independent sources whose slow peaks stand out most."""
+    scene = job.scene
+    heights = [
+        find_events(course, scene.context)[1]
+        for course in scene.data.outputs(scene.blind).astype(float)
+    ]
+    merits = np.array(
+        [np.median(abs(one)) * min(len(one), 12) if len(one) > 1 else 0 for one in heights]
+    )
+    for index in np.argsort(-merits)[: min(np.count_nonzero(merits), 2)]:
+        yield scene.mixing @ scene.blind[index]
+
+
+def _recurring_maps(job: Extraction, least: float = 0) -> Iterator[Array]:
+    """Yield the maps that the largest slow transients share, the most usual first.
+
+    A transient needs ``least`` times the usual power.
+    """
+    scene, stopped = job.scene, job.patterns
+    thinned, sfreq = scene.thinned, scene.context.sfreq
+    white = scene.rough.whitener
+    free = np.eye(len(white)) - white @ stopped @ np.linalg.pinv(white @ stopped)
+    points = (free @ white @ scene.mixing).astype(np.float32) @ thinned.points
+    power = np.einsum("nt,nt->t", points, points)
+    least = least * np.median(power)
+    power[covered(scene.busy + np.array([-1, 1]) * round(0.3 * sfreq), thinned.instants)] = 0
+    peaks = large_peaks(power, least, 0.4 * sfreq / thinned.step, share=0)
+    if not len(peaks):
+        return
+    peaks = np.sort(peaks[np.argsort(-power[peaks])[: min(max(len(peaks) // 4, 8), 150)]])
+    maps = scene.maps(thinned.instants[peaks], _kernel(sfreq))
+    maps -= maps @ scene.background.filters(stopped).T @ stopped.T
+    shapes = scene.shapes(maps)
+    is_alike = (shapes @ shapes.T > 0.85) * 1.0
+    weights = np.minimum(power[peaks] / np.median(power[peaks]), 4)
+    for _ in range(3):
+        members = is_alike[(is_alike @ weights).argmax()] * (weights > 0)
+        if members.sum() < (5 if least else 2):
+            return
+        yield members @ (maps / (np.linalg.norm(maps, axis=1, keepdims=True) + 1e-300))
+        weights = weights * (1 - members)

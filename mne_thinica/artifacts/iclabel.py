@@ -1,0 +1,74 @@
+"""ICLabel's opinion of any set of components."""
+
+import warnings
+
+import mne
+import numpy as np
+from mne.preprocessing import ICA
+
+from ..adapters.positions import HOW_TO_SET, map_positions
+from ..adapters.private import pick_info, set_locked
+from ..core.data.linalg import Array
+from .findings import Verdict
+
+# The network's classes in its own order, with our labels for the artifacts among them.
+_CLASSES = {
+    "brain": "",
+    "muscle artifact": "muscle",
+    "eye blink": "eog",
+    "heart beat": "ecg",
+    "line noise": "line",
+    "channel noise": "ch_noise",
+    "other": "",
+}
+_MOST_SECONDS = 600
+
+
+def label(
+    info: mne.Info, patterns: Array, sources: Array, threshold: float
+) -> dict[str, list[Verdict]]:
+    """Return a verdict on each component for each class of artifact; ``threshold`` scores 0.5.
+
+    The network sees only maps and time courses. So it is given the maps on the placed electrodes
+    under the average reference, as it was trained, and data that are made of the sources alone.
+    """
+    try:
+        from mne_icalabel.iclabel import iclabel_label_components
+    except ImportError as error:
+        raise ImportError(
+            'ICLabel needs the extra "iclabel": mne-icalabel and onnxruntime.'
+        ) from error
+    if others := sorted(set(info.get_channel_types()) - {"eeg"}):
+        raise ValueError(
+            f'ICLabel judges EEG alone, and this ICA holds {others} too. Fit with picks="eeg".'
+        )
+    placed = np.flatnonzero(np.isfinite(map_positions(info)[:, 0]))
+    if len(placed) < 4:
+        raise ValueError(f"ICLabel needs maps. {HOW_TO_SET}")
+    info, maps = pick_info(info, placed), patterns[placed] - patterns[placed].mean(axis=0)
+    set_locked(info, projs=[])
+    sources = sources[:, : int(_MOST_SECONDS * info["sfreq"])]
+    chances = []
+    for batch in np.array_split(np.arange(len(sources)), -(-2 * len(sources) // len(placed))):
+        plain = ICA(method="infomax", fit_params={"extended": True}, verbose="error")
+        plain.info, plain.ch_names, plain.current_fit = info, info.ch_names, "raw"
+        plain.n_components_, plain.unmixing_matrix_ = len(batch), np.eye(len(batch))
+        plain.pca_components_ = np.linalg.pinv(1e6 * maps[:, batch])
+        plain.pca_explained_variance_ = np.ones(len(batch))
+        raw = mne.io.RawArray(maps[:, batch] @ sources[batch], info, verbose="error")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The provided (Raw|ICA) instance")
+            chances += list(iclabel_label_components(raw, plain, inplace=False))
+    votes = [(list(_CLASSES)[row.argmax()], float(row.max())) for row in chances]
+    return {
+        name: [
+            Verdict(
+                float(np.interp(chance, [0, threshold, 1], [0, 0.5, 1])) * (vote == kind),
+                f"ICLabel says {vote} ({chance:.0%})",
+                {"probability": chance},
+            )
+            for vote, chance in votes
+        ]
+        for kind, name in _CLASSES.items()
+        if name
+    }

@@ -1,0 +1,93 @@
+"""Thin extraction that is guided by events, with regularised filters on the sensors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from ..data.linalg import Array, qr_rows, unit_rows
+from .contrasts.guided import EventLocked
+from .optimizers import Orthonormal, Solution, Stopping, quasi_newton
+
+_MAX_GAIN = 0.9
+_LEAST_CHANNELS = 8  # with fewer, no filter can spread its weight so thinly
+_MAX_RAISES = 25
+
+
+@dataclass(frozen=True)
+class Background:
+    """What a filter must keep out.
+
+    Attributes
+    ----------
+    covariance : array, shape (n_channels, n_channels)
+        The activity between the events.
+    ridge : array, shape (n_channels,)
+        Noise that each sensor is taken to have besides, which keeps the weights small.
+    is_used : array of bool, shape (n_channels,)
+        The channels that may have a weight.
+    """
+
+    covariance: Array
+    ridge: Array
+    is_used: Array
+
+    @cached_property
+    def whitener(self) -> Array:
+        """The matrix that whitens it, with zeros for the unused channels."""
+        used = np.flatnonzero(self.is_used)
+        factor = np.linalg.cholesky(self.covariance[np.ix_(used, used)] + np.diag(self.ridge[used]))
+        whitener = np.zeros((len(used), len(self.ridge)))
+        whitener[:, used] = linalg.lapack.dtrtri(factor, lower=1)[0]
+        return whitener
+
+    def sparing(self, covariance: Array) -> "Background":
+        """Return a background in which some activity counts twice as much as all so far."""
+        ours, theirs = (one.diagonal()[self.is_used].sum() for one in (self.covariance, covariance))
+        return Background(
+            self.covariance + covariance * (2 * ours / (theirs + 1e-300)), self.ridge, self.is_used
+        )
+
+    def filters(self, patterns: Array) -> Array:
+        """Return the filters of least background that each pass one pattern and stop the others."""
+        return np.linalg.pinv(self.whitener @ patterns) @ self.whitener
+
+    def extract(
+        self, average: Array, start: Array, stopped: Array, stopping: Stopping
+    ) -> tuple[Array, Solution]:
+        """Maximise :class:`EventLocked` from a pattern, among the filters that stop some others.
+
+        Returns the source's pattern, its share of the ``average``, and the solver's record.
+        """
+        avoid = qr_rows((self.whitener @ stopped).T)
+        first = self.whitener @ start
+        first = unit_rows(first - avoid @ first @ avoid)[np.newaxis]
+        white = self.whitener @ average
+        solution = quasi_newton(EventLocked(white), first, stopping, Orthonormal(avoid))
+        wave = solution.unmixing[0] @ white
+        return average @ wave / max(wave @ wave, 1e-300), solution
+
+    def safe_filters(self, patterns: Array) -> Array:
+        """Return :meth:`filters` whose removal writes no channel into another with a gain over 1.
+
+        The ridge of just those channels is raised whose gain is too high.
+        """
+        background, filters = self, self.filters(patterns)
+        for _ in range(_MAX_RAISES if self.is_used.sum() >= _LEAST_CHANNELS else 0):
+            gains = largest_gains(patterns, filters)
+            if gains.max() <= (1 + _MAX_GAIN) / 2:
+                break
+            # A weight falls to w / (1 + ridge × precision), if the others could not follow it.
+            precision = (background.whitener**2).sum(axis=0) + 1e-300
+            ridge = background.ridge + 1.5 * np.maximum(gains / _MAX_GAIN - 1, 0) / precision
+            background = Background(self.covariance, ridge, self.is_used)
+            filters = background.filters(patterns)
+        return filters
+
+
+def largest_gains(patterns: Array, filters: Array) -> Array:
+    """Return for each channel the largest gain with which a removal writes it into another."""
+    gains = abs(patterns @ filters)
+    np.fill_diagonal(gains, 0)
+    return gains.max(axis=0)

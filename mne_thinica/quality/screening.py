@@ -1,0 +1,217 @@
+"""What must not be learnt on: faulty channels, their faulty spans, and gross artifacts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import mne
+import numpy as np
+from scipy.ndimage import binary_dilation
+
+from ..adapters.recordings import Recording, is_raw, marked_spans
+from ..core.data.glitches import find_padding
+from ..core.data.linalg import Array
+from ..core.data.segments import Segments
+from . import faults
+from .faults import Windows
+
+# In times the median channel: the range of a glitch or a drift, and the noise of a noisy channel.
+_GLITCH, _NOISY = 4.0, 4.0
+_BRIDGED = 0.1  # of the usual difference between the two most alike channels
+_BAD_SHARE = 0.5  # of the time; beyond it a channel is bad as a whole
+_UNUSED_SHARE = 0.08  # beyond it, leaving out the channel costs less than leaving out its spans
+_GROSS, _ENORMOUS = 3.0, 100.0  # times the usual size: on most channels, and on any
+_SMEARED = 40.0
+_BURST_WEIGHT = 30.0  # the most power that a gross window counts with, in usual windows
+_SAMPLE_VALUES = 2**18
+
+
+@dataclass(frozen=True)
+class Screening:
+    """The faults of one recording.
+
+    Attributes
+    ----------
+    recording : Recording
+        The channels and the samples that were screened.
+    windows : Windows
+        The faults of single channels, window by window.
+    bad : dict of str
+        The reason for each channel, by its index, that is faulty as a whole.
+    is_unused : array of bool
+        The channels that no filter may use: the bad ones, and those that are often faulty.
+    is_gross : array of bool
+        The windows that hold a large artifact on most channels.
+    bursts : array, shape (n_channels, n_channels)
+        What those windows add to the covariance, each with a bounded weight. A filter is applied
+        to them too, and must not enlarge them.
+    """
+
+    recording: Recording
+    windows: Windows
+    bad: dict[int, str]
+    is_unused: Array
+    is_gross: Array
+    bursts: Array
+
+    @property
+    def sound(self) -> Segments:
+        """The samples to learn on."""
+        is_out = self.is_gross | self.windows.faults[:, ~self.is_unused].any(axis=1)
+        return self.recording.segments.without(self.windows.runs(is_out))
+
+    def faulty_spans(self, channel: int) -> Array:
+        """Return the start and stop of the spans in which a channel is faulty."""
+        return self.windows.runs((self.windows.faults[:, channel] > 0) | (channel in self.bad))
+
+    @property
+    def bad_channels(self) -> dict[str, str]:
+        """The reason for each bad channel, by its name."""
+        return {self.recording.info.ch_names[index]: self.bad[index] for index in sorted(self.bad)}
+
+    def spans(self) -> list[tuple[int, int, str, tuple[str, ...]]]:
+        """Return the start, the stop, the description and the channels of each faulty span."""
+        windows, names = self.windows, self.recording.info.ch_names
+        found = [(a, b, "BAD_gross", ()) for a, b in windows.runs(self.is_gross).tolist()]
+        spans: list[tuple[int, int, str, tuple[str, ...]]] = list(found)
+        for channel in set(np.flatnonzero(windows.faults.any(axis=0)).tolist()) - self.bad.keys():
+            for kind in (faults.GLITCH, faults.FLAT, faults.NOT_FINITE):
+                label = "BAD_" + faults.KINDS[kind].replace(" ", "_")
+                runs = windows.runs(windows.faults[:, channel] == kind).tolist()
+                spans += [(start, stop, label, (names[channel],)) for start, stop in runs]
+        return spans
+
+
+def screen(recording: Recording) -> Screening:
+    """Find the faults in every sample of a recording, filtered or not. Nothing in it changes."""
+    if is_raw(recording.inst):
+        recording = recording.without(find_padding(recording.segments))
+    segments, info = recording.segments, recording.info
+    groups = faults.sensor_groups(info.get_channel_types())
+    windows = faults.scan(segments, info["sfreq"], groups, _GLITCH)
+    for channel, start, stop in marked_spans(recording.inst, info.ch_names):
+        windows.mark(channel, start, stop)
+    shares = (windows.faults > 0).mean(axis=0)
+    bad = dict.fromkeys(faults.drifting(windows, groups, _GLITCH).tolist(), "drifting")
+    for group in groups:
+        bad |= _noisy_or_bridged(recording, windows, group[shares[group] < _BAD_SHARE])
+    for channel in np.flatnonzero(shares >= _BAD_SHARE).tolist():
+        kind = np.bincount(windows.faults[:, channel])[1:].argmax() + 1
+        if shares[channel] > 0.9 or kind == faults.GLITCH:
+            bad[channel] = "noisy" if kind == faults.GLITCH else faults.KINDS[kind]
+    is_unused = (shares > _UNUSED_SHARE) | np.isin(range(len(shares)), list(bad))
+    while windows.faults[:, ~is_unused].any(axis=1).mean() > 0.3:
+        is_unused[(shares * ~is_unused).argmax()] = True
+    if (~is_unused).sum() < min(2, len(is_unused)):
+        raise ValueError(
+            "Fewer than two channels hold a signal for most of the time. The others are flat, "
+            "not finite or marked as bad."
+        )
+    if info["custom_ref_applied"]:  # a reference electrode is rightly zero
+        is_zero = (
+            ~windows.ranges.any(axis=0)
+            & ~windows.means.any(axis=0)
+            & (windows.faults[0] == faults.FLAT)
+        )
+        if is_zero.sum() == 1:
+            del bad[int(is_zero.argmax())]
+            windows.faults[:, is_zero] = 0
+    return Screening(
+        recording, windows, bad, is_unused, *_gross(segments, windows, ~is_unused, info["highpass"])
+    )
+
+
+def _noisy_or_bridged(recording: Recording, windows: Windows, group: Array) -> dict[int, str]:
+    """Judge the changes from one sample to the next, where a sensor's own noise shows best."""
+    if len(group) < faults.LEAST_CHANNELS:
+        return {}
+    quiet = windows.spans[
+        ~windows.faults[:, group].any(axis=1) & (np.diff(windows.spans)[:, 0] > 2)
+    ]
+    count = min(
+        max(_SAMPLE_VALUES // len(group) // max(int(np.diff(windows.spans).max()), 1), 8), 48
+    )
+    picked = quiet[:: max(len(quiet) // count, 1)].tolist()
+    if not picked:
+        return {}
+    blocks = [np.diff(recording.segments.read(*span)[group]) for span in picked]
+    noise = np.median([(block - block.mean(axis=0)).std(axis=1) for block in blocks], axis=0)
+    if not (usual := np.median(noise)):
+        return {}
+    changes = np.hstack(blocks) / usual
+    products = changes @ changes.T
+    power = products.diagonal() + 1e-30
+    likeness = (products / np.sqrt(np.outer(power, power)) - np.eye(len(group))).max(axis=1)
+    found = dict.fromkeys(group[(noise > _NOISY * usual) & (likeness < 0.6)].tolist(), "noisy")
+    distances = np.sqrt(abs(power + power[:, np.newaxis] - 2 * products))
+    np.fill_diagonal(distances, np.inf)
+    is_bridged = np.triu(distances < _BRIDGED * np.median(distances.min(axis=1)))
+    if recording.info.get_channel_types(group[:1]) == ["eeg"]:
+        for first, second in group[np.argwhere(is_bridged)].tolist():
+            found[second] = f"bridged with {recording.info.ch_names[first]}"
+    return found
+
+
+def _gross(
+    segments: Segments, windows: Windows, is_used: Array, highpass: float
+) -> tuple[Array, Array]:
+    """Return the windows that are large on most channels, and in more than a blink's one map."""
+    usual = np.median(windows.ranges[:: len(windows.spans) // 512 + 1], axis=0)
+    is_used = is_used & (usual > 0)
+    bursts = np.zeros((len(usual), len(usual)))
+    if not is_used.any():
+        return np.zeros(len(windows.spans), bool), bursts
+    ratios = np.where(windows.faults[:, is_used], 1, windows.ranges[:, is_used] / usual[is_used])
+    sizes = np.median(ratios, axis=1)
+    is_gross = (ratios.max(axis=1) > _ENORMOUS) | (sizes == 0)
+
+    def read(index: int) -> Array:
+        block = segments.read(*windows.spans[index])
+        block = np.where((is_used & (windows.faults[index] == 0))[:, np.newaxis], block, 0)
+        return block - block.mean(axis=1, keepdims=True)
+
+    for index in np.flatnonzero((sizes > _GROSS) & ~is_gross).tolist():
+        waves = read(index)[is_used] / usual[is_used, np.newaxis]
+        main = waves[np.vecdot(waves, waves).argmax()] @ waves.T @ waves
+        waves -= np.outer(waves @ main, main) / max(main @ main, 1e-300)
+        is_gross[index] = np.median(np.ptp(waves, axis=1)) > _GROSS
+    is_gross = binary_dilation(is_gross, mask=sizes > _GROSS / 2, iterations=2)
+    if highpass:  # the filter has spread what is huge over its own length
+        is_huge = (windows.ranges[:, is_used] > _SMEARED * usual[is_used]).any(axis=1)
+        is_huge &= is_gross | windows.faults[:, is_used].any(axis=1)
+        if (
+            smeared := binary_dilation(
+                is_huge, iterations=int(np.ceil(min(1.65 / highpass, 3) / faults.WINDOW))
+            )
+        ).mean() < 0.5:
+            is_gross |= smeared
+    chosen = np.flatnonzero(is_gross)
+    step = len(chosen) // 200 + 1
+    for index in chosen[::step].tolist():
+        block = read(index)
+        bursts += (
+            block @ block.T * (step * min(1, _BURST_WEIGHT / max(np.mean(ratios[index] ** 2), 1)))
+        )
+    return is_gross, bursts / segments.n_samples
+
+
+def annotate(screenings: Sequence[Screening]) -> mne.Annotations:
+    """Return the faulty spans in the form that the recording takes; runs count end to end."""
+    first = screenings[0].recording
+    origin = first.inst.annotations.orig_time if is_raw(first.inst) else None
+    offset = 0.0 if origin is None else first.inst.first_time
+    rows = []
+    for screening in screenings:
+        recording, sfreq = screening.recording, screening.recording.info["sfreq"]
+        for start, stop, label, names in screening.spans():
+            onset, end = recording.seconds(start), recording.seconds(stop - 1) + 1 / sfreq
+            rows.append((offset + onset, max(end - onset, (stop - start) / sfreq), label, names))
+        offset += recording.duration
+    onsets, durations, labels, channels = zip(*sorted(rows), strict=True) if rows else ([],) * 4
+    return mne.Annotations(onsets, durations, labels, origin, channels if rows else None)
+
+
+def finite(segments: Segments) -> Segments:
+    """Return the same segments, with zeros for what is not finite."""
+    return replace(
+        segments, read=lambda a, b: np.nan_to_num(segments.read(a, b), posinf=0, neginf=0)
+    )
