@@ -1,5 +1,6 @@
 """The whole job for one recording: screen, fit on a high-passed copy, verify, and clean."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -26,6 +27,7 @@ from ..ica.fitting import decompose, load, search
 from ..ica.thin import ThinICA
 from ..ica.training import Training
 from ..quality.record import Quality, warn_of
+from ..quality.repair import check_repair, repair_recording
 
 ICLABEL_THRESHOLD = 0.8
 _FOR_DETECTORS = 15  # blind components, for ICLabel or the user's detector to choose from
@@ -39,6 +41,7 @@ def clean(
     ica: BaseICA | None = None,
     fit_on: Instance | list[Instance] | None = None,
     removal: str = "subtract",
+    repair: bool | str | Collection[str] = False,
     iclabel_threshold: float | None = None,
     verbose: Any = None,
 ) -> tuple[Instance, BaseICA]:
@@ -65,6 +68,10 @@ def clean(
         Other data to fit on, such as the Raw behind the Epochs, or a list of runs.
     removal : "subtract" | "wavelet"
         As for :meth:`ThinICA.apply`.
+    repair : bool | "channels" | "bursts" | list of str
+        Whether to go on and interpolate faulty channels and pops, and subtract bursts of muscle
+        and movement. ``ica.quality_.repairs`` lists every change. This is not linear, and cannot
+        tell a seizure or a K-complex from a movement; see :doc:`/repair`.
     iclabel_threshold : float | None
         The probability that the target ``"iclabel"`` needs to remove a component; 0.8 by default.
     verbose : bool | str | int | None
@@ -84,19 +91,22 @@ def clean(
     >>> ica.quality_.concerns
     ()
     >>> cleaned, ica = clean(epochs, ["eog", "line"], fit_on=raw)
+    >>> repaired, ica = clean(raw, repair=True)
     """
     check_instance(inst)
     check_choice("removal", removal, ("subtract", "wavelet"))
+    repair = check_repair(repair)
     ica = fit_cleaning(
         inst if fit_on is None else fit_on, targets, ica, iclabel_threshold=iclabel_threshold
     )
-    if fit_on is not None and fit_on is not inst:
-        fitted, own = ica.quality_, assess(ica, inst)
-        concerns = tuple(dict.fromkeys([*own.concerns, *fitted.concerns]))
-        ica.quality_ = replace(
-            own, bad_channels=fitted.bad_channels | own.bad_channels, concerns=concerns
-        )
+    fitted = ica.quality_
+    own = fitted if fit_on is None or fit_on is inst else assess(ica, inst)
     cleaned = apply_cleaning(ica, inst.copy().load_data(), removal)
+    cleaned, own = repair_recording(cleaned, own, repair)
+    concerns = tuple(dict.fromkeys([*own.concerns, *fitted.concerns]))
+    ica.quality_ = replace(
+        own, bad_channels=fitted.bad_channels | own.bad_channels, concerns=concerns
+    )
     warn_of(ica.quality_)
     return cleaned, ica
 

@@ -18,6 +18,7 @@ _HOP = 0.625  # seconds: half a frame
 _TREND = 1.0  # seconds. What is slower, under about 0.25 Hz, is neither measured nor removed.
 _MARGIN = 10  # hops that are read beside a block, for the trend and the frames to settle
 _LEARNT_BLOCKS, _LEARNT_FRAMES, _FEWEST_FRAMES = 12, 480, 16
+_DROPOUT = 0.1  # seconds
 _MOST_LOST = 0.75  # of the background's power, over which a frame counts as beyond repair
 
 
@@ -95,7 +96,7 @@ class BurstRemoval:
             signals -= (self._design.matrix[first : first + signals.shape[1]] @ self._responses).T
         cosines = frames.analyse(signals)
         start, stop = self._blocks[index] - first
-        bursts, beyond = [], []
+        bursts, beyond = [], list(self._dropouts(data, first + start))
         for rows, background in self._backgrounds:
             removed = np.zeros((len(rows), signals.shape[1]))
             is_changed, is_lost = np.zeros((2, signals.shape[1]), bool)
@@ -111,6 +112,14 @@ class BurstRemoval:
                 bursts.append(Burst(first + start + begin, first + start + end, pattern, is_wave))
             beyond += list(first + start + runs_of(is_lost[start:stop]))
         return bursts, beyond
+
+    def _dropouts(self, data: Array, first: int) -> Array:
+        """Return the spans in which no sensor changes, but for padding at a stretch's ends."""
+        with np.errstate(invalid="ignore"):
+            is_blank = ~(abs(np.diff(data[self._picks])) > 0).any(axis=0)
+        spans, ends = first + runs_of(is_blank) + [0, 1], self._source.spans
+        is_padding = np.isin(spans[:, 0], ends[:, 0]) | np.isin(spans[:, 1], ends[:, 1])
+        return spans[~is_padding & (np.diff(spans)[:, 0] > max(_DROPOUT * self._sfreq, 3))]
 
     def _filter(self, index: int) -> tuple[int, Array, Frames]:
         """Return a block with its margins, detrended: its first sample, signals and frames."""

@@ -14,7 +14,7 @@ _FEWEST_DONORS = 6
 _USUAL_ORIGIN = (0.0, 0.0, 0.04)
 
 
-def sensor_groups(info: mne.Info) -> list[Array]:
+def eeg_and_meg(info: mne.Info) -> list[Array]:
     """Return the EEG electrodes and the MEG sensors, as far as there are any."""
     leads = list(types_by_name(info))
     groups = [

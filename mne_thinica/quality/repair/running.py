@@ -20,9 +20,9 @@ from ..record import Quality
 from .bursts import Burst, BurstRemoval
 from .channels import ChannelRepair
 from .concerns import burst_concerns, channel_concerns
-from .interpolation import sensor_groups
+from .interpolation import eeg_and_meg
 from .pops import find_pops
-from .spans import Note, from_annotations, to_annotations
+from .spans import Note, faulty_spans, to_annotations
 
 REPAIRS = ("channels", "bursts")
 UNREPAIRED = "BAD_unrepaired"
@@ -104,7 +104,7 @@ class _Plan:
 
     def __init__(self, inst: Instance, quality: Quality, kinds: tuple[str, ...]) -> None:
         self.info = info = inst.info.copy()
-        if not (groups := sensor_groups(info)):
+        if not (groups := eeg_and_meg(info)):
             types = sorted(set(info.get_channel_types()))
             raise ValueError(f"repair needs scalp EEG or MEG, and these channels are {types}.")
         self.n_sensors = sum(map(len, groups))
@@ -126,7 +126,7 @@ class _Plan:
             for n in (*info["bads"], *quality.bad_channels)
             if n in info.ch_names
         }
-        spans = from_annotations(inst, quality.bad_spans)
+        spans = faulty_spans(inst, quality, np.concatenate(groups))
         self.channels = ChannelRepair(source, info["sfreq"])
         good = [np.setdiff1d(group, list(faulty)) for group in groups]
         if "channels" in kinds:
@@ -144,7 +144,7 @@ class _Plan:
         if "bursts" in kinds and (good := [group for group in good if len(group)]):
             avoided = spans[spans[:, 2] < 0, :2]
             if is_raw(inst):
-                avoided = np.r_[avoided, annotated_gaps(inst)]
+                avoided = np.r_[avoided, annotated_gaps(inst, keep_eyes=True)]
             design = event_design(inst, fewest=_FEWEST_EVENTS)
             self.removal = BurstRemoval(
                 self.channels.patched, info, good, self.blocks, avoided, design

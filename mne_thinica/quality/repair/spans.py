@@ -6,8 +6,10 @@ import mne
 import numpy as np
 
 from ...adapters.private import event_seconds
-from ...adapters.recordings import Instance, is_raw
+from ...adapters.recordings import Instance, Recording, is_raw, marked_spans
 from ...core.data.linalg import Array
+from ..record import Quality
+from ..screening import screen
 
 
 class Note(NamedTuple):
@@ -52,4 +54,17 @@ def from_annotations(inst: Instance, annotations: mne.Annotations) -> Array:
         names = note.get("ch_names", ())
         sensors = [inst.ch_names.index(n) for n in names if n in inst.ch_names] if names else [-1]
         rows += [(*span, sensor) for span in spans for sensor in sensors]
+    return np.array(rows, int).reshape(-1, 3)
+
+
+def faulty_spans(inst: Instance, quality: Quality, sensors: Array) -> Array:
+    """Return the spans that were screened as bad, or marked so in single channels, as above."""
+    rows = [(a, b, sensor) for sensor, a, b in marked_spans(inst, inst.ch_names) if b < np.inf]
+    starts, size = _clock(inst, False)
+    if len(quality.bad_spans) and (np.diff(starts) < (size - 1.5) / inst.info["sfreq"]).any():
+        # Epochs that overlap, as those of an EpochsArray do, are not told apart by their times.
+        for start, stop, _, names in screen(Recording.open(inst, sensors)).spans():
+            rows.append((start, stop, inst.ch_names.index(names[0]) if names else -1))
+    else:
+        rows += from_annotations(inst, quality.bad_spans).tolist()
     return np.array(rows, int).reshape(-1, 3)
