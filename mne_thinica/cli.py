@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import __version__
-from .artifacts.registry import ARTIFACTS, GROUPS, members
+from .artifacts.registry import ARTIFACTS, GROUPS, ICLABEL_THRESHOLD, members
 from .ica.methods import METHODS
 from .pipeline.study.settings import (
     EXTENSIONS,
-    ICLABEL_THRESHOLD,
     N_SPARE,
     REMOVALS,
     Settings,
@@ -97,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
         "--n-spare",
         type=int,
         metavar="N",
-        help=f"blind components for a reviewer (default: {N_SPARE}, or 0 with --n-components)",
+        help=f"blind components for a reviewer to choose from (default: {N_SPARE})",
     )
     add(
         "--share-fit",

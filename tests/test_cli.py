@@ -238,7 +238,7 @@ def test_fault_while_writing_harms_nothing(fault, status, monkeypatch):
 
     assert clean_x() == 0
     earlier = {path: path.read_bytes() for path in Path("out").glob("x*")}
-    monkeypatch.setattr(results, "write_report", fail)
+    monkeypatch.setattr(results, "write_page", fail)
     assert run("clean x.fif --out out --targets saccade --overwrite") == status
     assert {path: path.read_bytes() for path in Path("out").glob("x*")} == earlier
     assert not list(Path("out").glob(".partial*"))

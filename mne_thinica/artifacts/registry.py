@@ -40,6 +40,7 @@ ARTIFACTS = {
 }
 GROUPS = tuple(dict.fromkeys(one.group for one in ARTIFACTS.values() if one.group))
 NAMES = (*ARTIFACTS, *GROUPS)
+ICLABEL_THRESHOLD = 0.8
 
 
 def members(name: str) -> list[str]:

@@ -15,7 +15,7 @@ from ..adapters.recordings import Instance, check_instance, is_raw
 from ..artifacts.context import FIELD_TYPES, Context
 from ..artifacts.detection import run_detectors
 from ..artifacts.findings import Findings
-from ..artifacts.registry import ARTIFACTS, NAMES
+from ..artifacts.registry import ARTIFACTS, ICLABEL_THRESHOLD, NAMES
 from ..artifacts.safety import is_spared
 from ..artifacts.targets import AUTO, extract_targets, is_auto, name_targets
 from ..core.data.checks import MAX_CHANNELS, check_choice, check_integer
@@ -29,7 +29,6 @@ from ..ica.training import Training
 from ..quality.record import Quality, warn_of
 from ..quality.repair import check_repair, repair_recording
 
-ICLABEL_THRESHOLD = 0.8
 _FOR_DETECTORS = 15  # blind components, for ICLabel or the user's detector to choose from
 
 

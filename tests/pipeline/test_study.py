@@ -134,12 +134,12 @@ def test_results_are_written_in_an_ordinary_folder():
 def test_summary_puts_outliers_first_and_keeps_names_as_text(recording):
     names = ["=1+1", "@a\tb\nc", '"q" <img src=x> #1%?&']
     paths = [save(recording, f"{name}.fif") for name in names]
-    paths.append(save(recording.copy().pick(range(8)), "z.fif"))
+    paths.append(save(simulate_raw(n_channels=19, duration=40, artifacts=["blink"]).raw, "z.fif"))
     study(paths, report=True)
     rows = summary()
     assert len(Path("out/summary.tsv").read_text().splitlines()) == 5
     assert [row["recording"] for row in rows] == ["z", names[2], "'=1+1", "'@a b c"]
-    assert "rank low" in rows[0]["outlier"]
+    assert "rank high" in rows[0]["outlier"]
     assert [row["outlier"] for row in rows[1:]] == ["n/a"] * 3
     assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row.values())
     tags = []

@@ -66,6 +66,7 @@ def contents(
         "maps": maps,
         "map_hint": map_hint,
         "measured": measured,
+        "variance_removed": comparison.variance_removed if comparison else {},
         "details": text.details(before, ica, removal),
         "methods": describe_methods(ica, removal=removal, reviewed=reviewed),
         "layout": {"before": BEFORE, "after": AFTER, "panels": PANEL_WIDTHS},

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import mne
@@ -94,8 +95,12 @@ def write_report(
     check_free(path, overwrite)
     with staged(path) as temporary:
         values = contents(before, after, ica, removal, notes, reviewed)
-        page = render("report.html", title=title or "Cleaning report", prefix="", **values)
-        temporary.write_text(page, encoding="utf-8")
+        write_page(temporary, title or "Cleaning report", values)
+
+
+def write_page(path: Path, title: str, values: dict[str, Any]) -> None:
+    """Write the page of the values that :func:`contents` gives."""
+    path.write_text(render("report.html", title=title, prefix="", **values), encoding="utf-8")
 
 
 def add_to_report(

@@ -10,14 +10,15 @@ from pathlib import Path
 from mne.preprocessing import ICA
 
 from ...adapters.files import way_to, write_text
+from ...adapters.names import retype
 from ...adapters.recordings import Instance, is_raw
 from ...ica.base import BaseICA
 from ...ica.reading import read_ica
-from ...quality.record import Quality
 from ...quality.repair import repair_recording
-from ..cleaning import apply_cleaning
+from ..cleaning import apply_cleaning, assess
+from ..report.contents import contents
 from ..report.methods import fit_facts
-from ..report.page import variance_removed, write_report
+from ..report.page import variance_removed, write_page
 from . import bids, derivative
 from .components import component_rows, removed_names
 from .decisions import Decision, Review, undo_review, with_edits
@@ -99,12 +100,12 @@ class Job:
                 if isinstance(ica, BaseICA):
                     self._verify(ica, review, is_fresh=fitted is not None)
                 after = self._write_data(folder, ica, review)
-                facts |= self._measures(ica, after, review)
                 write_text(folder / self.files["components"], as_table(facts["components"]))
                 if "ica" in self.files:
                     ica.save(folder / self.files["ica"])
-            if "report" in self.files:
-                self._write_report(folder, after, ica, review)
+            with noting(self.notes):
+                facts["variance_removed"] = self._report(folder, after, ica, review)
+            facts |= self._measures(ica, review)
             for name, kind in getattr(ica, "retyped_", {}).items():  # the report says so by itself
                 self.notes.append(f"Channel {name!r} is treated as {kind} because of its name.")
             facts["seconds"] = time.perf_counter() - began
@@ -137,19 +138,19 @@ class Job:
 
     def _verify(self, ica: BaseICA, review: Review, is_fresh: bool) -> None:
         """Check the final choice on this very recording."""
-        quality = getattr(ica, "quality_", None) or Quality()
+        is_own_fit = is_fresh and self.settings.ica is None and len(self.task.runs) == 1
+        quality = ica.quality_ if is_own_fit and not review.statuses else assess(ica, self.before)
         ica.quality_ = replace(quality, concerns=(*quality.concerns, *review.questions))
 
-    def _measures(self, ica: ICA, after: Instance, review: Review) -> Record:
+    def _measures(self, ica: ICA, review: Review) -> Record:
         """Return what the summary shows."""
         if not isinstance(ica, BaseICA):
-            return {"rank": None, "variance_removed": {}, "concerns": review.questions}
+            return {"rank": None, "concerns": review.questions}
         quality, n_blinks = ica.quality_, ica.quality_.n_events.get("blink")
         methods = fit_facts(ica, removal=self.settings.removal, reviewed=bool(review.statuses))
         is_counted = n_blinks is not None and quality.seconds > 0
         return {
             "rank": int(ica.rank_),
-            "variance_removed": variance_removed(self.before, after, ica),
             "concerns": quality.concerns,
             "bad_channels": [*dict.fromkeys([*quality.bad_channels, *self.before.info["bads"]])],
             "bad_seconds": methods["bad_seconds"],
@@ -190,24 +191,20 @@ class Job:
                 raise ValueError("MNE's own ICA needs all the channels of its fit, in their order.")
             return ica.apply(inst.copy().load_data())
         if is_raw(inst) and not inst.preload and self.settings.fmt == "fif":  # exporters load
-            after = ica.apply_lazily(inst, removal=removal)
+            after = retype(ica.apply_lazily(inst, removal=removal), getattr(ica, "retyped_", {}))
         else:
             after = apply_cleaning(ica, inst.copy().load_data(), removal)
         after, ica.quality_ = repair_recording(after, ica.quality_, self.settings.repair)
         return after
 
-    def _write_report(self, folder: Path, after: Instance, ica: BaseICA, review: Review) -> None:
-        with noting(self.notes):
-            write_report(
-                folder / self.files["report"],
-                self.before,
-                after,
-                ica,
-                title=self.entry.source.name,
-                removal=self.settings.removal,
-                notes=[*filter(None, [review.sentence]), *self.notes],
-                reviewed=bool(review.statuses),
-            )
+    def _report(self, folder: Path, after: Instance, ica: ICA, review: Review) -> dict[str, float]:
+        """Write the report if one is wanted. Return the variance removed, which it measures."""
+        if "report" not in self.files:
+            return variance_removed(self.before, after, ica) if isinstance(ica, BaseICA) else {}
+        notes, removal = [*filter(None, [review.sentence]), *self.notes], self.settings.removal
+        values = contents(self.before, after, ica, removal, notes, bool(review.statuses))
+        write_page(folder / self.files["report"], self.entry.source.name, values)
+        return values["variance_removed"]
 
 
 @contextmanager

@@ -11,12 +11,13 @@ from mne.utils import logger, verbose, warn
 
 from ...adapters.files import check_free, write_text
 from ...adapters.text import counted
+from ...artifacts.registry import ICLABEL_THRESHOLD
 from . import bids, derivative
 from .executors import choose_runner
 from .inputs import Entry, Paths, list_inputs, name_entries, without_parts
 from .manifest import FOLDER, Manifest, make_recipe
 from .review import TableError, as_table, stray_copies
-from .settings import ICLABEL_THRESHOLD, Settings
+from .settings import Settings
 from .summary import PAGE, TABLE, write_summary
 from .tasks import Outcome, Task
 
@@ -88,7 +89,7 @@ def clean_study(
         acquisition.
     n_spare : int | None
         How many blind components to add, so that a reviewer can remove what was missed. They do
-        not change the cleaning. By default 8, or none if ``n_components`` is given.
+        not change the cleaning. By default 8, unless ``n_components`` or ICLabel sets the total.
     iclabel_threshold : float
         For the target ``"iclabel"``, the probability from which an artifact is removed.
     read_options : dict | None

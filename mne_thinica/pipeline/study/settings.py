@@ -6,10 +6,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ...core.data.checks import check_choice, check_components, check_integer
+from ...artifacts.registry import ICLABEL_THRESHOLD
+from ...core.data.checks import check_choice, check_components, check_integer, is_integer
 from ...ica.methods import METHODS
 
-N_SPARE, ICLABEL_THRESHOLD = 8, 0.8
+N_SPARE = 8
 REMOVALS = ("subtract", "wavelet")
 EXTENSIONS = {"fif": ".fif", "edf": ".edf", "brainvision": ".vhdr", "eeglab": ".set"}
 _EXPORTERS = {"edf": "edfio", "brainvision": "pybv", "eeglab": "eeglabio"}
@@ -65,7 +66,7 @@ class Settings:
             require(_EXPORTERS[self.fmt], "export", f"The format {self.fmt}")
         self.bads, self.eog, self.ecg = map(as_words, (self.bads, self.eog, self.ecg))
         targets = as_words(self.targets)
-        if not targets or ("auto" in targets and len(targets) > 1):
+        if not targets or ("auto" in targets and {*targets} - {"auto", "iclabel"}):
             raise ValueError(f"The targets must be 'auto' alone or a list, got {self.targets!r}.")
         self.targets = "auto" if targets == ("auto",) else targets
         self._check_iclabel()
@@ -75,6 +76,11 @@ class Settings:
             self.repair = check_repair(self.repair) or False
         if self.n_spare is not None:
             self.n_spare = check_integer("n_spare", self.n_spare, least=0)
+            if self.has_iclabel or is_integer(self.n_components):
+                raise ValueError(
+                    "n_spare has no effect with iclabel or a number as n_components, which set "
+                    "the number of components themselves."
+                )
         if not isinstance(self.read_options, dict | None):
             raise TypeError(f"read_options must be a dict or None, got {self.read_options!r}.")
         self.read_options = dict(sorted((self.read_options or {}).items())) or None
@@ -87,21 +93,20 @@ class Settings:
             self.montage = path.absolute() if path.is_file() else str(self.montage)
 
     def _check_iclabel(self) -> None:
-        if not 0 < self.iclabel_threshold <= 1:
+        if not 0 < self.iclabel_threshold < 1:
             raise ValueError(
-                "iclabel_threshold is a probability, and must lie above 0 and at most at 1, got "
+                "iclabel_threshold is a probability, and must lie between 0 and 1, got "
                 f"{self.iclabel_threshold}."
             )
-        if "iclabel" in map(str.lower, self.targets):
+        if self.has_iclabel:
             require("mne_icalabel", "iclabel", "The target iclabel")
         elif self.iclabel_threshold != ICLABEL_THRESHOLD:
             raise ValueError("iclabel_threshold has no effect unless iclabel is among the targets.")
 
     @property
-    def spare(self) -> int:
-        """How many blind components to add for a reviewer: none if their total is given."""
-        usual = N_SPARE if self.n_components is None else 0
-        return usual if self.n_spare is None else self.n_spare
+    def has_iclabel(self) -> bool:
+        """Whether ICLabel is among the targets."""
+        return "iclabel" in map(str.lower, self.targets)
 
     @property
     def files(self) -> list[Path]:

@@ -23,6 +23,7 @@ from .manifest import stamp
 from .reading import files_of, load
 from .results import Job, Run, noting
 from .saved import read_saved
+from .settings import N_SPARE
 from .tasks import Outcome, Task
 
 # Data of up to this many values (128 MB) are loaded, which saves reading them several times.
@@ -95,14 +96,16 @@ def _fit(task: Task, runs: list[Run], notes: list[str]) -> ICA:
         return ica
     targets = settings.targets
     if targets != "auto":
-        targets = match_channels(
-            targets, runs[0].inst.ch_names, "targets", sorted([*NAMES, "iclabel"])
-        )
+        named, keywords = [word for word in targets if word != "auto"], sorted([*NAMES, "iclabel"])
+        named = match_channels(named, runs[0].inst.ch_names, "targets", keywords)
+        targets = ["auto"] * ("auto" in targets) + named
     ica = fit_cleaning(
         [run.inst for run in runs],
         targets,
         estimator_class(settings.method)(settings.n_components),
         trust_types=any(path.name.endswith("channels.tsv") for path in runs[0].entry.sidecars),
+        n_spare=N_SPARE if settings.n_spare is None else settings.n_spare,
+        iclabel_threshold=settings.iclabel_threshold if settings.has_iclabel else None,
     )
     if len(runs) > 1:
         notes.append(f"The fit is shared by {len(runs)} runs.")
