@@ -3,7 +3,8 @@ A whole study
 =============
 
 :func:`~mne_thinica.clean_study` cleans a folder of recordings, and writes a summary that puts the
-odd ones first. Here one of six simulated subjects has bridged electrodes, and one never blinks.
+doubtful ones first. Here one of six simulated subjects has a broken electrode, and one had the
+electrodes plugged in the wrong order. Then a reviewer overrules one cleaning.
 """
 
 # %%
@@ -23,11 +24,11 @@ from mne_thinica.simulation import simulate_raw
 temporary = TemporaryDirectory()
 folder = Path(temporary.name)
 for subject in range(1, 7):
-    artifacts = ["line"] if subject == 3 else ["blink", "saccade"]
-    raw = simulate_raw(n_channels=32, duration=60, artifacts=artifacts, rng=subject).raw
+    raw = simulate_raw(n_channels=32, duration=60, artifacts=["blink", "line"], rng=subject).raw
+    if subject == 3:
+        raw["T7"] = 0
     if subject == 5:
-        for name in ("P3", "P4", "Pz"):
-            raw[name] = raw.get_data("Cz")
+        raw[:] = raw.get_data()[::-1]
     raw.save(folder / f"sub{subject}_eeg.fif", verbose="error")
 
 # %%
@@ -49,16 +50,41 @@ outcomes = clean_study(folder / "*.fif", out)
 # %%
 # Read the summary
 # ----------------
-# ``summary.html`` shows the same rows, each linked to its report. Read those of the outliers first.
+# ``summary.html`` shows the same rows, each linked to its report. Read those with a concern.
 
 with (out / "summary.tsv").open(encoding="utf-8") as stream:
     rows = list(csv.DictReader(stream, delimiter="\t"))
 for row in rows:
-    print(f"{row['recording']}  rank {row['rank']}  {row['removed']:30} outlier: {row['outlier']}")
+    print(f"{row['recording']}: blink left {row['blink_left']}, bad channels {row['bad_channels']}")
+print(rows[0]["concerns"])
+
+# %%
+# Overrule a cleaning
+# -------------------
+# The first subject's report shows line noise among the spare components, which was not asked for.
+# A reviewer would set its ``status`` to ``bad`` in a spreadsheet.
+
+table = outcomes[0].components
+with table.open(encoding="utf-8", newline="") as stream:
+    components = list(csv.DictReader(stream, delimiter="\t"))
+for component in components:
+    if component["ic_type"] == "line_noise":
+        component["status"] = "bad"
+with table.open("w", encoding="utf-8", newline="") as stream:
+    writer = csv.DictWriter(stream, list(components[0]), delimiter="\t")
+    writer.writeheader()
+    writer.writerows(components)
+
+# %%
+# The same call obeys the table, and does only that recording again.
+
+outcomes = clean_study(folder / "*.fif", out)
+print(outcomes[0].review)
 
 # %%
 # Before and after
 # ----------------
+# The fifth subject's blinks are not at Fp1, where they belong, which is why they were kept.
 
 figure, axes = plt.subplots(6, figsize=(8, 6), sharex=True, sharey=True, layout="constrained")
 for ax, outcome in zip(axes, outcomes, strict=True):

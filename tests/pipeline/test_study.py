@@ -1,5 +1,6 @@
 import csv
 import os
+import re
 import shutil
 import threading
 import warnings
@@ -11,10 +12,11 @@ import mne
 import numpy as np
 import pytest
 
-from mne_thinica import clean, clean_study, read_ica
+from mne_thinica import CleaningWarning, clean, clean_study, read_ica
 from mne_thinica.adapters.files import staged
+from mne_thinica.cli import main
 from mne_thinica.pipeline.study import results, work
-from mne_thinica.simulation import simulate_raw
+from mne_thinica.simulation import plant_artifacts, simulate_raw
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +131,89 @@ def test_results_are_written_in_an_ordinary_folder():
     Path("usual").mkdir()
     with staged(Path("x.txt")) as path:
         assert path.parent.stat().st_mode == Path("usual").stat().st_mode
+
+
+def test_summary_leads_to_the_cleanings_that_failed(capsys):
+    rng, spoilt = np.random.default_rng(0), {2: 60, 5: 20, 7: 5}  # seconds between rewirings
+    for seed in range(9):
+        raw = simulate_raw(n_channels=19, duration=60, sfreq=128, artifacts=["blink"], rng=seed).raw
+        for start in range(0, 60, spoilt[seed]) if seed in spoilt else ():
+            part = slice(128 * start, 128 * (start + spoilt[seed]))
+            raw[:, part] = rng.permutation(raw[:, part][0])
+        if seed == 0:
+            raw["T7"] = 2e-4 * rng.standard_normal(raw.n_times)
+        save(raw, f"{seed}.fif")
+    for _ in range(2):  # the second time from the records alone
+        assert main(["clean", "*.fif", "--out=out", "--no-report", "--n-spare=0"]) == 0
+        rows = summary()
+        tally = f"9 processed, {sum(row['concerns'] != 'n/a' for row in rows)} to check"
+        assert capsys.readouterr().out.splitlines()[-1].startswith(tally)
+    assert {row["recording"] for row in rows[:3]} == {"2", "5", "7"}
+    assert rows[0]["concerns"] != "n/a"
+    for row in rows[3:]:
+        assert row["concerns"] == "n/a"
+        assert float(row["blink_left"]) < 0.2
+        assert 5 < float(row["blinks_per_minute"]) < 30
+        assert row["bad_channels"] == ("T7" if row["recording"] == "0" else "n/a")
+    page = Path("out/summary.html").read_text("utf-8")
+    assert tally in page
+    assert "from 9 recordings with Thin ICA" in page
+
+
+def test_doubt_is_one_warning(recording):
+    raw = recording.copy().apply_function(lambda x: x[::-1], channel_wise=False)
+    with pytest.warns(CleaningWarning, match="2 recordings to check") as caught:
+        outcomes = study([save(raw, "a.fif"), save(raw, "b.fif")])
+    assert len(caught) == 1
+    assert outcomes[0].concerns[0] in str(caught[0].message)
+
+
+def test_reviewer_can_add_what_was_missed():
+    simulation = simulate_raw(n_channels=19, duration=40, sfreq=160, artifacts=["blink", "line"])
+    outcome = study(save(simulation.raw, "x.fif"))[0]
+    expected = clean(simulation.raw, "blink")[0].get_data()
+    np.testing.assert_allclose(read(outcome.cleaned).get_data(), expected, atol=1e-9)
+    lines = outcome.components.read_text("utf-8").splitlines()
+    assert len(lines) == 1 + len(outcome.removed) + 8
+    marked = [re.sub("good(?=\t[^\t]*line)", "bad", line) for line in lines]
+    outcome.components.write_text("\n".join(marked), "utf-8")
+    assert "A reviewer removed" in study("x.fif")[0].review
+    hum = np.exp(2j * np.pi * 50 * simulation.raw.times)
+    before, after = (np.linalg.norm(x @ hum) for x in (expected, read(outcome.cleaned).get_data()))
+    assert after < 0.2 * before
+
+
+@pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
+@pytest.mark.parametrize("most_loaded", [2**24, 0])
+def test_repair(most_loaded, monkeypatch):
+    brain = simulate_raw(n_channels=19, duration=40, sfreq=128, artifacts=[]).raw
+    save(plant_artifacts(brain, ["blink", "noisy", "movement"]).raw, "x.fif")
+    expected, ica = clean(read("x.fif"), repair=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(work, "_MOST_LOADED", most_loaded)
+        if not most_loaded:
+            patch.delattr(mne.io.BaseRaw, "load_data")
+        assert main(["clean", "x.fif", "--out=out", "--no-report", "--repair"]) == 0
+    np.testing.assert_allclose(
+        read("out/x_clean_raw.fif").get_data(), expected.get_data(), atol=1e-8
+    )
+    repairs = read_ica("out/x-ica.fif").quality_.repairs
+    assert {*repairs.description} >= {"repaired_channel", "repaired_burst"}
+    assert len(repairs) == len(ica.quality_.repairs)
+    assert study("x.fif", targets="auto", repair=["bursts", "channels"])[0].status == "skipped"
+
+
+@pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
+def test_iclabel_and_its_threshold():
+    pytest.importorskip("mne_icalabel")
+    save(simulate_raw(n_channels=32, duration=40, artifacts=["blink"]).raw, "x.fif")
+    removed = []
+    for threshold in (0.8, 0.999999):
+        words = ["--targets=iclabel", f"--iclabel-threshold={threshold}", "--overwrite"]
+        assert main(["clean", "x.fif", "--out=out", "--no-report", *words]) == 0
+        removed.append(read_ica("out/x-ica.fif").exclude)
+    assert removed[0] == clean(read("x.fif"), "iclabel")[1].exclude != []
+    assert removed[1] == []
 
 
 def test_summary_puts_outliers_first_and_keeps_names_as_text(recording):

@@ -146,7 +146,8 @@ class Job:
         """Return what the summary shows."""
         if not isinstance(ica, BaseICA):
             return {"rank": None, "concerns": review.questions}
-        quality, n_blinks = ica.quality_, ica.quality_.n_events.get("blink")
+        quality = ica.quality_
+        n_blinks = quality.n_events.get("blink", 0 if "blink" in ica.labels_ else None)
         methods = fit_facts(ica, removal=self.settings.removal, reviewed=bool(review.statuses))
         is_counted = n_blinks is not None and quality.seconds > 0
         return {
@@ -156,7 +157,6 @@ class Job:
             "bad_seconds": methods["bad_seconds"],
             "blinks_per_minute": 60 * n_blinks / quality.seconds if is_counted else None,
             "blink_left": quality.left.get("blink"),
-            "most_left": max(quality.left.values(), default=None),
             "methods": methods,
         }
 

@@ -3,6 +3,7 @@
 import json
 import os
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -23,6 +24,7 @@ COLUMNS = (
 # The least spread that each measure is given, since most recordings may agree exactly.
 _SPREADS = {"rank": 0.5, "n_removed": 0.6, "variance_removed": 0.05}
 _WORDS = {"rank": "rank", "n_removed": "components removed", "variance_removed": "variance removed"}
+_NO_BLINKS = "no blinks found"
 _DIGITS = {"seconds": 2, "bad_seconds": 1, "blinks_per_minute": 1, "blink_left": 3}
 Row = dict[str, Any]
 
@@ -78,7 +80,7 @@ def _rows(manifest: Manifest, given: set[str]) -> list[Row]:
         elif name in given or Path(failure["source"]).exists():
             rows[name] = {"recording": name, "status": "failed", "notes": failure["cause"]}
             rows[name]["source"] = failure["source"]
-    blank = dict.fromkeys([*COLUMNS, "links", "doubts", "methods", "most_left"])
+    blank = dict.fromkeys([*COLUMNS, "links", "doubts", "methods"])
     return _ranked([blank | row for row in rows.values()])
 
 
@@ -89,7 +91,7 @@ def _row(manifest: Manifest, name: str, record: Record) -> Row:
     return {
         **files,
         **measures,
-        **{key: record.get(key) for key in ("rank", "source", "review", "methods", "most_left")},
+        **{key: record.get(key) for key in ("rank", "source", "review", "methods")},
         "recording": name,
         "status": "outdated" if changes else "cleaned",
         "doubts": concerns_of(record),
@@ -120,27 +122,42 @@ def _changes(manifest: Manifest, name: str, record: Record) -> list[str]:
 
 
 def _ranked(rows: list[Row]) -> list[Row]:
-    """Mark the outliers, and put first what most needs a look.
-
-    That is failures, then cleanings in doubt by how much of an artifact they left, then outliers:
-    those more than three robust standard deviations from the median in some measure.
-    """
+    """Mark the outliers, and put first what most needs a look."""
+    cleaned = [row for row in rows if row["status"] == "cleaned"]
     distances = {row["recording"]: 0.0 for row in rows}
+    for row, reason, distance in _outliers(cleaned):
+        distances[row["recording"]] = max(distances[row["recording"]], distance)
+        row["outlier"] = ", ".join(filter(None, [row["outlier"], reason]))
+
+    def place(row: Row) -> tuple[Any, ...]:
+        status = ("failed", "outdated", "cleaned").index(row["status"])
+        return status, -_doubt(row), -distances[row["recording"]], row["recording"]
+
+    return sorted(rows, key=place)
+
+
+def _outliers(rows: list[Row]) -> Iterator[tuple[Row, str, float]]:
+    """Yield each way in which a row is unlike most, with its size in robust standard deviations."""
+    rates = [row["blinks_per_minute"] for row in rows if row["blinks_per_minute"] is not None]
+    if len(rates) >= 3 and median(rates) > 0:
+        yield from ((row, _NO_BLINKS, 0.0) for row in rows if row["blinks_per_minute"] == 0)
     for measure, least in _SPREADS.items():
-        measured = [row for row in rows if row["status"] == "cleaned" and row[measure] is not None]
-        if len(measured) < 3:
+        if len(measured := [row for row in rows if row[measure] is not None]) < 3:
             continue
         centre = median(row[measure] for row in measured)
         spread = max(1.4826 * median(abs(row[measure] - centre) for row in measured), least)
         for row in measured:
             if (distance := abs(row[measure] - centre) / spread) > 3:
-                distances[row["recording"]] = max(distances[row["recording"]], distance)
-                reason = f"{_WORDS[measure]} {'high' if row[measure] > centre else 'low'}"
-                row["outlier"] = ", ".join(filter(None, [row["outlier"], reason]))
+                side = "high" if row[measure] > centre else "low"
+                yield row, f"{_WORDS[measure]} {side}", distance
 
-    def place(row: Row) -> tuple[Any, ...]:
-        doubt = len(row["doubts"]) + 4 * (row["most_left"] or 0) if row["doubts"] else 0
-        status = ("failed", "outdated", "cleaned").index(row["status"])
-        return status, -doubt, -distances[row["recording"]], row["recording"]
 
-    return sorted(rows, key=place)
+def _doubt(row: Row) -> float:
+    """Count a recording's concerns, and each tenth of the blink that is left as one more.
+
+    Blinks that were not found may all be there still. With no concern, the eyes were more likely
+    closed, but that still needs a look more than a lone concern about something else.
+    """
+    if not row["doubts"]:
+        return 2.5 * (_NO_BLINKS in (row["outlier"] or ""))
+    return len(row["doubts"]) + 10 * (row["blinks_per_minute"] == 0 or row["blink_left"] or 0)
