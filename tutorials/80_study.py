@@ -89,7 +89,7 @@ print(outcomes[0].review)
 figure, axes = plt.subplots(6, figsize=(8, 6), sharex=True, sharey=True, layout="constrained")
 for ax, outcome in zip(axes, outcomes, strict=True):
     for path, color, label in ((outcome.source, "0.7", "before"), (outcome.cleaned, "k", "after")):
-        raw = mne.io.read_raw(path, verbose="error").crop(0, 15)
+        raw = mne.io.read_raw(path, verbose="error").crop(0, 30)
         ax.plot(raw.times, raw.get_data("Fp1", units="uV")[0], color=color, lw=0.6, label=label)
     ax.set_title(outcome.name, loc="left", fontsize="small")
 axes[-1].set_xlabel("Time (s)")
