@@ -148,7 +148,8 @@ def usable(
 def settled(inst: Instance) -> Instance:
     """Return Epochs on disk with their bad ones dropped, leaving the user's object as it is."""
     if isinstance(inst, mne.BaseEpochs) and not inst.preload:
-        return inst.copy().drop_bad(verbose="error")
+        inst = inst.copy()
+        inst.drop_bad(verbose="error")  # MNE 1.12 returns None if they are dropped already
     return inst
 
 

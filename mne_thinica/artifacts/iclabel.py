@@ -65,7 +65,7 @@ def label(
             Verdict(
                 float(np.interp(chance, [0, threshold, 1], [0, 0.5, 1])) * (vote == kind),
                 f"ICLabel says {vote} ({chance:.0%})",
-                {"probability": chance},
+                {"probability": chance, "threshold": threshold},
             )
             for vote, chance in votes
         ]

@@ -1,5 +1,6 @@
 """The whole job for one recording: screen, fit on a high-passed copy, verify, and clean."""
 
+import zlib
 from collections.abc import Collection
 from dataclasses import replace
 from numbers import Real
@@ -11,7 +12,7 @@ from mne.utils import logger, verbose
 
 from ..adapters.names import retype, types_by_name
 from ..adapters.private import resolve_picks
-from ..adapters.recordings import Instance, check_instance, is_raw
+from ..adapters.recordings import Instance, check_instance, is_raw, match_channels, settled, whole
 from ..artifacts.context import FIELD_TYPES, Context
 from ..artifacts.detection import run_detectors
 from ..artifacts.findings import Findings
@@ -168,6 +169,7 @@ def fit_cleaning(
         )
     if is_fitted or detectors or not hasattr(ica, "quality_"):
         ica.quality_ = _assess(ica, training)
+    ica.quality_ = replace(ica.quality_, **_scope(ica, runs))
     return ica
 
 
@@ -179,7 +181,24 @@ def assess(ica: BaseICA, inst: Instance) -> Quality:
         name: kind for name, kind in getattr(ica, "retyped_", {}).items() if name in inst.ch_names
     }
     training = _high_passed([inst], ica.ch_names, retyped, {})[0]
-    return _assess(ica, training)
+    return replace(_assess(ica, training), **_scope(ica, [inst]))
+
+
+def current_quality(ica: BaseICA, inst: Instance) -> Quality:
+    """Return ``ica.quality_`` if it is of this recording and this ``exclude``, or else assess."""
+    quality = getattr(ica, "quality_", Quality())
+    is_current = _scope(ica, [inst]) == {"exclude": quality.exclude, "checksum": quality.checksum}
+    return quality if is_current else assess(ica, inst)
+
+
+def _scope(ica: BaseICA, runs: list[Instance]) -> dict[str, Any]:
+    """Say what a verification is of. A few samples from its middle tell a recording."""
+    checksum = None
+    if len(runs) == 1:
+        data = whole(settled(runs[0]), match_channels(runs[0], ica.ch_names))
+        middle = data.n_samples // 2
+        checksum = zlib.crc32(data.read(middle, min(middle + 64, data.n_samples)).tobytes(), middle)
+    return {"exclude": tuple(sorted({*map(int, ica.exclude)})), "checksum": checksum}
 
 
 def _assess(ica: BaseICA, training: Training) -> Quality:

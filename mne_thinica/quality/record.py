@@ -46,6 +46,10 @@ class Quality:
     repairs : mne.Annotations
         What ``repair`` changed: ``"repaired_channel"`` and ``"repaired_span"`` with the channel's
         name, and ``"repaired_burst"``. What it could not mend is ``"BAD_unrepaired"``.
+    exclude : tuple of int | None
+        The components whose removal :func:`~mne_thinica.clean` verified.
+    checksum : int | None
+        It tells the recording that was verified from others, and is ``None`` for several runs.
 
     Examples
     --------
@@ -62,6 +66,8 @@ class Quality:
     seconds: float = 0.0
     alpha_change: float | None = None
     repairs: mne.Annotations = field(default_factory=_no_spans)
+    exclude: tuple[int, ...] | None = None
+    checksum: int | None = field(default=None, repr=False, compare=False)
 
 
 def warn_of(quality: Quality) -> None:

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import mne
 import pytest
@@ -14,9 +13,10 @@ def ica(simulation):
     return clean(simulation.raw)[1]
 
 
-def with_quality(ica, **fields):
+def with_quality(ica, exclude=(0,), **fields):
     ica = ica.copy()
-    ica.quality_ = replace(Quality(), **fields)
+    ica.exclude = list(exclude)
+    ica.quality_ = Quality(exclude=exclude, **fields)
     return ica
 
 
@@ -52,9 +52,8 @@ def test_a_study_has_medians_and_ranges_from_fits_or_from_json(ica):
     fits = [
         with_quality(ica, left={"blink": 0.02}, alpha_change=-0.01),
         with_quality(ica, left={"blink": 0.04}, bad_channels={"T7": "flat"}, bad_spans=spans),
-        with_quality(ica, left={"blink": 1.0}, concerns=("The blinks stay.",)),
+        with_quality(ica, (), left={"blink": 1.0}, concerns=("The blinks stay.",)),
     ]
-    fits[2].exclude = []
     text = describe_methods(fits)
     for expected in (
         "from 3 recordings",
@@ -71,6 +70,20 @@ def test_a_study_has_medians_and_ranges_from_fits_or_from_json(ica):
     text = describe_methods(facts)
     assert "to remove in 1 of the 3 recordings" in text
     assert "an older version (in 1 recording) or mne-thinica" in text
+
+
+def test_the_verification_of_another_choice_is_not_quoted(ica):
+    assert "of the average blink" in describe_methods(ica)
+    (other := ica.copy()).exclude = []
+    text = describe_methods(other)
+    assert "screening found" in text and "average blink" not in text and "concern" not in text
+
+
+@pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
+def test_iclabel_is_cited_with_its_threshold(simulation):
+    pytest.importorskip("mne_icalabel")
+    text = describe_methods(clean(simulation.raw, "iclabel", iclabel_threshold=0.9)[1])
+    assert "at a probability of 90% or more" in text and "\nPion-Tonachini, L." in text
 
 
 def test_refusals(ica):

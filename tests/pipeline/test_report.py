@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
@@ -15,19 +16,21 @@ import mne
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.signal import find_peaks
 
 from mne_thinica import ConvergenceWarning, SubbandICA, ThinICA, add_to_report, clean, read_ica
 from mne_thinica.adapters.events import conditions
 from mne_thinica.adapters.positions import HOW_TO_SET
 from mne_thinica.adapters.private import DerivedRaw
 from mne_thinica.artifacts.registry import component_labels
+from mne_thinica.pipeline.cleaning import _scope
 from mne_thinica.pipeline.report import variance_removed, write_report
 from mne_thinica.pipeline.report.comparison import compare
 from mne_thinica.pipeline.report.measures import Evidence
 from mne_thinica.pipeline.report.responses import responses
-from mne_thinica.quality.record import Quality
 from mne_thinica.simulation import simulate_raw
 
+pytestmark = pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 HOSTILE = "<img src=x onerror=\"document.title='$a$'\">"
 
 
@@ -59,7 +62,7 @@ def redness(page, component):
 
 def evidence_of(before, after, ica):
     labels = component_labels(ica.labels_)
-    return Evidence(compare(before, after, ica), ica, labels, Quality())
+    return Evidence(compare(before, after, ica)[1], ica, labels)
 
 
 def without(ica, inst, exclude):
@@ -113,13 +116,17 @@ def test_a_good_cleaning_is_reported_as_such(report, cleaning):
 
 def test_a_component_is_given_in_the_units_of_its_channel(report, simulation, cleaning):
     text = part(report(*cleaning), "component-0")
-    name = re.search(r"Largest at (\w+)", text)[1]
+    name = re.search(r"\d+ blinks of about \d+ µV at (\w+)", text)[1]
     dirty, truth = (
         x.copy().filter(1, None, method="iir").get_data(name, units="uV")
         for x in (simulation.raw, simulation.without())
     )
     assert name.startswith("Fp") and re.search(r"Around \d+ blinks", text)
     assert number(text, r"(\S+) µV RMS") == pytest.approx((dirty - truth).std(), rel=0.15)
+    height = number(text, r"about (\d+) µV")
+    assert height == pytest.approx(
+        np.median(find_peaks((dirty - truth)[0], 50)[1]["peak_heights"]), rel=0.3
+    )
     assert number(text) == pytest.approx(100 * (1 - truth.var() / dirty.var()), abs=6)
 
 
@@ -169,7 +176,7 @@ def test_the_record_of_the_quality_is_shown(report, cleaning):
         [10, 11, 30], [2, 2, 1], ["BAD_gross"] * 2 + ["BAD_glitch"], None, [(), (), ("Cz",)]
     )
     ica.quality_ = replace(
-        getattr(ica, "quality_", Quality()),
+        ica.quality_,
         bad_channels={"T7": "noisy"},
         bad_spans=spans,
         n_events={"blink": 12},
@@ -181,7 +188,7 @@ def test_the_record_of_the_quality_is_shown(report, cleaning):
     page = report(raw, cleaned, ica, reviewed=True)
     for expected in ("1 thing to check", "Much of the blink is left.", "A reviewer decided"):
         assert expected in part(page, "verdict")
-    assert "1 bad channel, 3 bad spans over 4 s" in part(page, "verdict")
+    assert "1 bad channel, 3 bad spans over 4.0 s" in part(page, "verdict")
     assert "42% blink" in part(page, "left") and number(part(page, "alpha")) == -3.4
     assert "blink 12 24.0 42%" in part(page, "verification")
     assert part(page, "bad-channels").endswith("ECG marked by you T7 noisy")
@@ -223,6 +230,7 @@ def test_the_users_own_choice_is_judged(report, raw, blind):
     alpha = int((filtered.var(axis=1) * (blind.patterns_**2).sum(axis=0)).argmax())
     arguments = without(blind, raw, [0, alpha])
     page = report(*arguments)
+    assert "Alpha power changes by -" in part(page, "verdict") and number(part(page, "alpha")) < -10
     assert "looks like blink" in part(page, "component-0")
     assert re.search(r"Average of \d+ blinks", page)
     assert f"no detector sees an artifact there: ICA{alpha:03}." in part(page, "verdict")
@@ -237,6 +245,46 @@ def test_nothing_removed(report, raw, cleaning):
     verdict = part(report(*without(cleaning[2], raw, [])), "verdict")
     assert "Nothing was removed" in verdict
     assert "Kept, and so still in the data: ICA000 (blink)" in verdict
+    assert "100% of the average blink is still there" in verdict
+    assert cleaning[2].quality_.concerns == ()
+
+
+def test_another_recording_is_verified_anew(report, cleaning):
+    raw, _, ica = cleaning
+    data = raw.get_data()
+    data[ica.ch_names.index("T7")] = np.nan
+    page = report(*without(ica, mne.io.RawArray(data, raw.info), ica.exclude))
+    assert "T7" in part(page, "bad-channels") and re.search(r"Average of \d+ blinks", page)
+    assert number(part(page, "variance")) > 10
+
+
+def test_what_a_repair_changed(report):
+    faults = ["blink", "movement"]
+    raw = simulate_raw(n_channels=32, duration=40, sfreq=160, artifacts=faults).raw
+    raw[9] = 0.0
+    raw.crop(1).set_meas_date(1e9)
+    cleaned, ica = clean(raw, repair=True)
+    page, repairs = report(raw, cleaned, ica), ica.quality_.repairs
+    bursts = repairs[repairs.description == "repaired_burst"]
+    row = f"Repaired repaired_burst all {len(bursts)} {bursts.duration.sum():.1f}"
+    assert row in part(page, "faults") and "Repaired repaired_channel" in part(page, "faults")
+    onset = bursts.onset[bursts.duration.argmax()] - raw.first_time
+    assert number(
+        text_of(page), r"longest repair repaired_burst, \S+ s at (\S+) s"
+    ) == pytest.approx(onset, abs=0.1)
+    assert re.search(r"1 channel interpolated, .*\d repairs? over", part(page, "verdict"))
+    assert "A repair interpolated 1 whole channel" in part(page, "methods")
+
+
+def test_bad_spans_of_epochs_are_given_by_epoch(report, simulation):
+    raw = simulation.raw.copy()
+    raw[:32, 5000:5100] = 1e-3 * np.random.default_rng(0).standard_normal((32, 100))
+    events = mne.make_fixed_length_events(raw, start=10, duration=3)
+    epochs = mne.Epochs(raw, events, tmin=-0.5, tmax=1.5, preload=True)
+    assert (
+        "in epoch 7;"
+        in re.search("longest bad span[^;]*;", text_of(report(epochs, *clean(epochs))))[0]
+    )
 
 
 def test_cautions_about_the_fit(report, raw):
@@ -254,7 +302,7 @@ def test_line_noise_and_non_finite_samples(report, raw, cleaning):
     data[:32] += np.outer(np.linspace(1e-5, 3e-5, 32), np.sin(2 * np.pi * 60 * raw.times))
     data[2, 1000:1006:2] = np.nan
     verdict = part(report(*without(cleaning[2], mne.io.RawArray(data, raw.info), [])), "verdict")
-    assert "3 samples outside bad spans" in verdict
+    assert "1 bad span" in verdict
     assert number(verdict, r"at 60 Hz remains: (\S+) µV") == pytest.approx(30 / 2**0.5, rel=0.2)
 
 
@@ -267,6 +315,7 @@ def test_data_with_nothing_to_measure(report, raw, blind, fault):
     else:
         raw[:] = np.nan if fault == "nan" else 0.0
     page = report(*without(blind, raw, [0]))
+    assert "could not be verified" in part(page, "verdict")
     assert ("could not be measured" in part(page, "verdict")) == (fault in ("bad", "nan"))
     assert not re.search(r"\b(nan|inf)\b", re.sub('base64,[^"]*', "", page))
 
@@ -312,18 +361,19 @@ def test_implanted_electrodes(report, raw):
 
 
 def test_a_long_recording_is_only_sampled(report, cleaning):
-    raw, _, ica = cleaning
-    data, n_read = raw.get_data(), []
+    raw, cleaned, ica = cleaning
+    day = SimpleNamespace(info=raw.info, ch_names=raw.ch_names, annotations=raw.annotations)
+    day.first_samp, day.last_samp = 0, 24 * 60 * raw.n_times - 1
+    n_read = []
 
-    def repeat(start, stop):
+    def repeat(data, start, stop):
         n_read.append(stop - start)
         return data[:, np.arange(start, stop) % raw.n_times]
 
-    day = SimpleNamespace(info=raw.info, ch_names=raw.ch_names, annotations=raw.annotations)
-    day.first_samp, day.last_samp = 0, 24 * 60 * raw.n_times - 1
-    day = DerivedRaw(day, repeat)
-    page = report(day, ica.apply_lazily(day), ica)
-    assert sum(n_read) < 0.06 * day.n_times
+    before, after = (DerivedRaw(day, partial(repeat, one.get_data())) for one in (raw, cleaned))
+    (ica := ica.copy()).quality_ = replace(cleaning[2].quality_, **_scope(ica, [before]))
+    page = report(before, after, ica)
+    assert sum(n_read) < 0.06 * before.n_times
     expected = variance_removed(*cleaning)["eeg"]
     assert number(part(page, "variance")) == pytest.approx(100 * expected, abs=4)
 
@@ -337,6 +387,11 @@ def test_refusals(cleaning, tmp_path):
         write_report(path, raw, cleaned.copy().crop(1), ica, overwrite=True)
     with pytest.raises(RuntimeError, match="No fit available"):
         write_report(path, raw, cleaned, ThinICA(), overwrite=True)
+    with pytest.raises(TypeError, match="ThinICA or a SubbandICA, got ICA"):
+        write_report(path, raw, cleaned, ica.to_square(), overwrite=True)
+    (wrong := ica.copy()).exclude = [99]
+    with pytest.raises(ValueError, match=r"exclude holds \[99\]"):
+        write_report(path, raw, cleaned, wrong, overwrite=True)
     assert path.read_text() == "mine" and list(tmp_path.iterdir()) == [path]
 
 
@@ -384,7 +439,7 @@ def test_an_mne_report_gets_the_same_evidence(report, cleaning, tmp_path):
 def test_a_real_recording(report, data_folder):
     raw = mne.io.read_raw(next(data_folder.rglob("S001R03.edf")))
     page = report(raw, *clean(raw))
-    assert "Largest at Fp" in part(page, "component-0") and "Bars give" not in page
+    assert "µV at Fp" in part(page, "component-0") and "Bars give" not in page
     assert re.search(r"T0 \d+ trials.*T1 8 trials.*T2 7 trials", part(page, "responses"))
 
 

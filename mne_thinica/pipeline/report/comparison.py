@@ -12,20 +12,27 @@ from ...adapters.recordings import (
     Instance,
     Recording,
     check_instance,
+    is_raw,
     match_channels,
     settled,
     usable,
     whole,
 )
+from ...core.data.glitches import find_padding
 from ...core.data.linalg import Array
 from ...core.data.segments import Segments, runs_of, spans_of
 from ...core.data.threads import map_blocks
+from ...core.data.unmixing import check_indices
 from ...core.signal.filters import band_pass
 from ...ica.base import BaseICA
+from ...quality.record import Quality
+from ...quality.repair.spans import from_annotations
+from ..cleaning import current_quality
 
 _HELD_VALUES = 6_000_000  # of each recording, in single precision
 _FILTERED_CHANNELS = 8
 _PIECE_SECONDS = 6.0
+_LEAST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -40,25 +47,34 @@ class Comparison:
         The samples, in the order of the ICA's channels.
     originals : tuple of Segments
         Every sample of those channels before and after, unfiltered and unread.
-    n_non_finite : int
-        The number of samples left out for a NaN or an infinity that no bad span covers.
+    sound : array of int, shape (n_spans, 2)
+        The spans from which the sample was drawn.
+    quality : Quality
+        The screening and the verification of this recording.
     """
 
     recording: Recording
     before: Array
     after: Array
     originals: tuple[Segments, Segments]
-    n_non_finite: int
+    sound: Array
+    quality: Quality
 
     @cached_property
     def timeline(self) -> Array:
         """The place of each sample in the recording."""
         return _timeline(self.recording.segments)
 
+    @cached_property
+    def is_sound(self) -> Array:
+        """The channels that are not bad, or all of them if none is."""
+        return _is_sound(self.recording, self.quality)
+
     def rows_by_type(self) -> dict[str, Array]:
-        """Return the rows of each channel type."""
-        types = self.recording.info.get_channel_types()
-        return {kind: np.flatnonzero(np.array(types) == kind) for kind in dict.fromkeys(types)}
+        """Return the sound rows of each channel type that has any."""
+        types = np.array(self.recording.info.get_channel_types())
+        kinds = dict.fromkeys(types[self.is_sound].tolist())
+        return {kind: np.flatnonzero((types == kind) & self.is_sound) for kind in kinds}
 
     @cached_property
     def variance_removed(self) -> dict[str, float]:
@@ -72,60 +88,88 @@ class Comparison:
         }
 
 
-def compare(before: Instance, after: Instance, ica: BaseICA) -> Comparison | None:
-    """Read the sample, without bad spans, padding and glitches; None if that leaves too little."""
+def compare(before: Instance, after: Instance, ica: BaseICA) -> tuple[Quality, Comparison | None]:
+    """Return the verification, and the sample unless bad spans and padding leave too little."""
     check_instance(before, "before")
     check_instance(after, "after")
+    if not isinstance(ica, BaseICA):
+        raise TypeError(f"ica must be a ThinICA or a SubbandICA, got {type(ica).__name__}.")
     ica._check_fitted()
+    check_indices("ica.exclude", ica.exclude, ica.n_components_)
     before, after = settled(before), settled(after)
     picks = match_channels(before, ica.ch_names)
-    original, cleaned = whole(before, picks), whole(after, match_channels(after, ica.ch_names))
-    if cleaned.n_samples != original.n_samples:
+    originals = whole(before, picks), whole(after, match_channels(after, ica.ch_names))
+    if originals[0].n_samples != originals[1].n_samples:
         raise ValueError(
-            f"before and after must be the same recording, got {original.n_samples} and "
-            f"{cleaned.n_samples} samples."
+            f"before and after must be the same recording, got {originals[0].n_samples} and "
+            f"{originals[1].n_samples} samples."
         )
+    quality = _quality(ica, before)
+    recording = Recording(before, pick_info(before.info, picks), _sound(before, picks, quality))
+    return quality, _sample(recording, originals, quality) if recording.segments.n_samples else None
+
+
+def _quality(ica: BaseICA, inst: Instance) -> Quality:
+    try:
+        with mne.use_log_level("error"):
+            return current_quality(ica, inst)
+    except (RuntimeError, ValueError) as error:  # a broken recording needs its report most
+        return Quality(concerns=(f"The cleaning could not be verified. {error}",))
+
+
+def _is_sound(recording: Recording, quality: Quality) -> Array:
+    bad = [*quality.bad_channels, *recording.inst.info["bads"]]
+    is_sound = ~np.isin(recording.info.ch_names, bad)
+    return is_sound | ~is_sound.any()
+
+
+def _sound(inst: Instance, picks: Array, quality: Quality) -> Segments:
+    """Leave out the bad spans and the padding; of the spans found, only what leaves enough."""
+    segments = usable(inst, picks, keep_eyes=True)
+    if is_raw(inst) and segments.n_samples:
+        segments = segments.without(find_padding(segments))
+    starts, stops, channels = from_annotations(inst, quality.bad_spans).T
+    is_out = (channels < 0) | (stops - starts < _PIECE_SECONDS * inst.info["sfreq"])
+    rest = segments.without(np.c_[starts, stops][is_out])
+    return rest if rest.n_samples > _LEAST_SHARE * segments.n_samples else segments
+
+
+def _sample(
+    recording: Recording, originals: tuple[Segments, Segments], quality: Quality
+) -> Comparison | None:
+    """Read and high-pass pieces of the segments, where all sound channels are finite."""
     # Each piece must be long enough to be filtered and to hold a few beats.
-    shortest = int(_PIECE_SECONDS * before.info["sfreq"]) + 1
-    segments = usable(before, picks).limited(_HELD_VALUES // len(picks), shortest)
-    if not segments.n_samples:
-        return None
+    sound, shortest = recording.segments, int(_PIECE_SECONDS * recording.info["sfreq"]) + 1
+    segments = sound.limited(_HELD_VALUES // sound.n_channels, shortest)
+    is_sound = _is_sound(recording, quality)
     with np.errstate(over="ignore"):
         held = [
-            source.gather(out=np.empty((len(picks), segments.n_samples), np.float32))
-            for source in (segments, replace(cleaned, spans=segments.spans))
+            replace(source, spans=segments.spans).gather(
+                out=np.empty((segments.n_channels, segments.n_samples), np.float32)
+            )
+            for source in originals
         ]
+    for data in held:
+        data[~is_sound] = np.nan_to_num(data[~is_sound], posinf=0, neginf=0)
     is_finite = np.all([np.isfinite(data).all(axis=0) for data in held], axis=0)
-    kept = replace(Segments.from_array(held[0]), spans=spans_of(segments.lengths))
-    recording = Recording(before, pick_info(before.info, picks), kept.without(runs_of(~is_finite)))
-    if recording.segments.n_samples < 2:
+    kept = replace(segments, spans=spans_of(segments.lengths)).without(runs_of(~is_finite))
+    if kept.n_samples < 2:
         return None
-    kept = _screened(recording)
     samples, starts = _timeline(kept), _timeline(segments)[kept.spans[:, 0]]
-    recording = replace(
-        recording, segments=replace(segments, spans=np.c_[starts, starts + kept.lengths])
-    )
 
-    def filter_in_place(rows: Array) -> None:
+    def high_pass(rows: Array) -> None:
         rows[:, : len(samples)] = band_pass(
-            rows[:, samples] - rows[:, samples[:1]], kept.lengths, before.info["sfreq"], HIGHPASS
+            rows[:, samples] - rows[:, samples[:1]], kept.lengths, recording.info["sfreq"], HIGHPASS
         )
 
-    edges = range(_FILTERED_CHANNELS, len(picks), _FILTERED_CHANNELS)
-    map_blocks(filter_in_place, [rows for data in held for rows in np.split(data, edges)])
-    first, second = (data[:, : len(samples)] for data in held)
-    return Comparison(recording, first, second, (original, cleaned), int((~is_finite).sum()))
+    edges = range(_FILTERED_CHANNELS, segments.n_channels, _FILTERED_CHANNELS)
+    map_blocks(high_pass, [rows for data in held for rows in np.split(data, edges)])
+    before, after = (data[:, : len(samples)] for data in held)
+    segments = replace(segments, spans=np.c_[starts, starts + kept.lengths])
+    recording = replace(recording, segments=segments)
+    return Comparison(recording, before, after, originals, sound.spans, quality)
 
 
 def _timeline(segments: Segments) -> Array:
     shifts = segments.spans[:, 0] - spans_of(segments.lengths)[:, 0]
     return np.arange(segments.n_samples) + np.repeat(shifts, segments.lengths)
-
-
-def _screened(recording: Recording) -> Segments:
-    """Leave out padding and glitches, unless the data are too few to tell them by."""
-    try:
-        with mne.use_log_level("warning"):
-            return recording.screened(lambda segments: segments)[0].segments
-    except (RuntimeError, ValueError):
-        return recording.segments

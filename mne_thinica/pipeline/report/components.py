@@ -1,6 +1,6 @@
 """What a reviewer needs to decide on each component: its size, its rhythm and its events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,11 +21,12 @@ _TASK = "task event"
 
 @dataclass(frozen=True)
 class Portrait:
-    """A component's size in words, its row of panels, and a caption for each of them."""
+    """A component's events and its size in words, a caption for each panel, and the panels."""
 
+    headline: str
     size: str
-    picture: str
     captions: tuple[str, ...]
+    picture: str = ""
 
 
 def portraits(evidence: Evidence, onsets: dict[str, Array]) -> list[Portrait]:
@@ -46,36 +47,43 @@ def portraits(evidence: Evidence, onsets: dict[str, Array]) -> list[Portrait]:
     )
     known = {noun(label): events for label, events in evidence.events.items()}
     known |= _task_events(evidence, onsets)
-    sizes, captions, panels = [], [], []
-    for index, row in enumerate(peak_rows(evidence.patterns, evidence.ica.scales_)):
-        gain, (factor, unit) = evidence.patterns[row, index], evidence.unit(row)
-        course, name = gain * evidence.sources[index].astype(float), evidence.ica.ch_names[row]
-        own = noun(evidence.labels.get(index, ""))
-        kind, events = _locking(evidence, course, own, known)
-        events = events.thinned(_MOST_ROWS)
-        trials = _trials(evidence, course, events)
-        typical = events.samples if kind == own else evidence.extremes(course, 5)
-        window = evidence.window_at(evidence.typical(course, typical))
-        epoch, times = evidence.clock(comparison.timeline[window])
-        peaks = np.maximum.reduceat(abs(course), firsts)
-        spectra = np.array([evidence.spectra[1][0, row], gain**2 * power[index]])
-        panels.append(Panels(course[window], peaks, spectra, trials))
-        channel = comparison.before[row].astype(float)
-        share = 1 - (channel - course).var() / channel.var() if channel.var() else 0.0
-        sizes.append(
-            f"Largest at {name}: {amount(factor * course.std(), unit)} RMS, "
-            f"{max(share, 0):.0%} of that channel's variance."
-        )
-        start = f"from {times[0]:.0f} s" if epoch is None else f"in epoch {epoch}"
-        captions.append(
-            (
-                f"At {name}, {start}; ±{amount(factor * abs(course[window]).max(), unit)}",
-                f"Peaks, up to {amount(factor * peaks.max(), unit)}",
-                f"Spectrum; grey is {name}",
-                f"Around {counted(len(trials), kind)}",
-            )
-        )
-    return list(map(Portrait, sizes, draw_panels(panels, shared), captions))
+    measured = [
+        _measure(evidence, index, row, known, firsts, power[index])
+        for index, row in enumerate(peak_rows(evidence.patterns, evidence.ica.scales_))
+    ]
+    pictures = draw_panels([panels for panels, _ in measured], shared)
+    return [replace(one, picture=url) for (_, one), url in zip(measured, pictures, strict=True)]
+
+
+def _measure(
+    evidence: Evidence, index: int, row: int, known: dict[str, Events], firsts: Array, power: Array
+) -> tuple[Panels, Portrait]:
+    """Return a component's panels and its words. ``firsts`` begin the parts of the recording."""
+    comparison, name = evidence.comparison, evidence.ica.ch_names[row]
+    gain, (factor, unit) = evidence.patterns[row, index], evidence.unit(row)
+    course, own = gain * evidence.sources[index].astype(float), noun(evidence.labels.get(index, ""))
+    kind, events = _locking(evidence, course, own, known)
+    trials = _trials(evidence, course, events.thinned(_MOST_ROWS))
+    headline, typical = f"Largest at {name}", evidence.extremes(course, 5)
+    if kind == own:
+        wave, typical = np.median(trials, axis=0), events.samples
+        height = factor * abs(wave - wave[: len(wave) // 4 + 1].mean()).max()
+        headline = f"{counted(len(typical), own)} of about {amount(height, unit)} at {name}"
+    channel = comparison.before[row].astype(float)
+    share = max(1 - (channel - course).var() / channel.var(), 0) if channel.var() else 0
+    size = f"{amount(factor * course.std(), unit)} RMS, {share:.0%} of that channel's variance."
+    window = evidence.window_at(evidence.typical(course, typical))
+    epoch, times = evidence.clock(comparison.timeline[window])
+    when = f"from {times[0]:.0f} s" if epoch is None else f"in epoch {epoch}"
+    captions = (
+        f"At {name}, {when}; ±{amount(factor * abs(course[window]).max(), unit)}",
+        f"Peaks, up to {amount(factor * abs(course).max(), unit)}",
+        f"Spectrum; grey is {name}",
+        f"Around {counted(len(trials), kind)}",
+    )
+    spectra = np.array([evidence.spectra[1][0, row], gain**2 * power])
+    panels = Panels(course[window], np.maximum.reduceat(abs(course), firsts), spectra, trials)
+    return panels, Portrait(headline, size, captions)
 
 
 def peak_rows(patterns: Array, scales: Array) -> Array:

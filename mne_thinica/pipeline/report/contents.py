@@ -1,6 +1,8 @@
 """Everything that a report shows, measured and drawn, for the templates."""
 
 from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import mne
@@ -8,12 +10,13 @@ import mne
 from ...adapters.events import conditions
 from ...adapters.highpass import HIGHPASS
 from ...adapters.recordings import Instance, is_raw, settled
+from ...artifacts.detection import run_detectors
 from ...artifacts.findings import Findings
 from ...artifacts.registry import noun
 from ...core.data.checks import check_choice
 from ...core.data.threads import block_threads
+from ...core.data.unmixing import Unmixing
 from ...ica.base import BaseICA
-from ...quality.record import Quality
 from ...viz.components import PANEL_WIDTHS
 from ...viz.pictures import AFTER, BEFORE, page_style
 from . import faults, figures, text
@@ -22,6 +25,9 @@ from .components import portraits
 from .measures import LOWPASS, Evidence
 from .methods import describe_methods
 from .responses import responses
+
+_JUDGED_VALUES = 1_000_000  # of the components' courses
+_LEAST_JUDGED_SECONDS = 45
 
 
 @block_threads()
@@ -35,13 +41,14 @@ def contents(
 ) -> dict[str, Any]:
     """Return the values of the templates; the arguments are those of ``write_report``."""
     check_choice("removal", removal, ("subtract", "wavelet"))
-    comparison = compare(before, after, ica)
+    quality, comparison = compare(before, after, ica)
     before = comparison.recording.inst if comparison else settled(before)
-    quality = _quality(ica, before)
     rows = text.component_rows(ica, _opinions(ica, comparison) if comparison else ())
     labels = {row.index: row.label for row in rows}
-    evidence = Evidence(comparison, ica, labels, quality) if comparison else None
+    evidence = Evidence(comparison, ica, labels) if comparison else None
     info, spans = figures.placed_info(ica, before), faults.list_spans(before, quality)
+    verified = copy(ica)
+    verified.quality_ = quality
     with page_style():
         maps, map_hint = figures.component_maps(ica, info)
         measured = _measured(evidence, info, spans) if evidence else None
@@ -68,23 +75,23 @@ def contents(
         "measured": measured,
         "variance_removed": comparison.variance_removed if comparison else {},
         "details": text.details(before, ica, removal),
-        "methods": describe_methods(ica, removal=removal, reviewed=reviewed),
+        "methods": describe_methods(verified, removal=removal, reviewed=reviewed),
         "layout": {"before": BEFORE, "after": AFTER, "panels": PANEL_WIDTHS},
     }
 
 
-def _quality(ica: BaseICA, inst: Instance) -> Quality:
-    return getattr(ica, "quality_", None) or Quality()
-
-
 def _opinions(ica: BaseICA, comparison: Comparison) -> Findings:
-    """Judge the components on which the ICA has no finding."""
-    if len(ica.findings_) == ica.n_components_ or not comparison.before.any():
+    """Judge the components on which the ICA has no finding, on as much data as is quick."""
+    unjudged = sorted({*range(ica.n_components_)} - {row.component for row in ica.findings_})
+    recording, sfreq = comparison.recording, comparison.recording.info["sfreq"]
+    if not unjudged or not comparison.before.any() or len(comparison.timeline) < 2 * sfreq:
         return Findings()
-    try:
-        return ica.copy().find_artifacts(comparison.recording.inst, verbose="error")
-    except (RuntimeError, ValueError):  # the data are too few or too broken to judge by
-        return Findings()
+    most = max(_JUDGED_VALUES // len(unjudged), int(_LEAST_JUDGED_SECONDS * sfreq))
+    sound = replace(recording.segments, spans=comparison.sound)
+    recording = replace(recording, segments=sound.limited(most, most // 4))
+    unmixing = Unmixing(ica.filters_[unjudged], ica.patterns_[:, unjudged], ica.mean_)
+    findings = run_detectors("auto", ica, unmixing, ica.scales_, recording)[2]
+    return Findings(replace(row, component=unjudged[row.component]) for row in findings)
 
 
 def _measured(evidence: Evidence, info: mne.Info, spans: list[faults.Spans]) -> dict[str, Any]:

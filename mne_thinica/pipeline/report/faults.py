@@ -15,6 +15,7 @@ from ...viz.overlays import draw_spans
 from .figures import Chart, traces_chart
 from .measures import EXCERPT_SECONDS, Curves, Evidence, spread
 
+WHOLE_CHANNEL = "repaired_channel"
 _MOST_ROWS = 12
 _OWN, _FOUND, _REPAIRED = "Marked by you", "Found", "Repaired"
 
@@ -81,10 +82,13 @@ def _grouped(inst: Instance, notes: mne.Annotations, source: str) -> Iterator[Sp
 def summary(quality: Quality, groups: list[Spans]) -> str:
     """Count what was found and what was repaired, in one sentence."""
     parts = [counted(len(quality.bad_channels), "bad channel")] * bool(quality.bad_channels)
+    whole = [group for group in groups if group.description == WHOLE_CHANNEL]
+    parts += [f"{counted(len(group.channels), 'channel')} interpolated" for group in whole]
+    brief = [group for group in groups if group.description != WHOLE_CHANNEL]
     for source, noun in ((_FOUND, "bad span"), (_REPAIRED, "repair")):
-        if found := [group.bars for group in groups if group.source == source]:
+        if found := [group.bars for group in brief if group.source == source]:
             bars = np.vstack(found)
-            parts.append(f"{counted(len(bars), noun)} over {covered_seconds(*bars.T):.3g} s")
+            parts.append(f"{counted(len(bars), noun)} over {covered_seconds(*bars.T):.1f} s")
     return f"{', '.join(parts)}." if parts else ""
 
 
@@ -113,8 +117,9 @@ def span_charts(evidence: Evidence, groups: list[Spans]) -> list[Chart]:
         ]
         if not spans:
             continue
-        # A channel that is bad throughout has no beginning to show.
-        onset, duration, description = max(spans, key=lambda span: (span[0] > 0, span[1]))
+        onset, duration, description = max(
+            spans, key=lambda span: (span[2] != WHOLE_CHANNEL, span[1])
+        )
         epoch, curves = _traces(evidence, onset + min(duration, EXCERPT_SECONDS / 2) / 2)
         chart = traces_chart(evidence, title, curves)
         place = f"at {onset:.1f} s" if epoch is None else f"in epoch {epoch}"

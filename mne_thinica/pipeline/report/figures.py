@@ -96,7 +96,7 @@ def _average(evidence: Evidence, title: str, remark: str, curves: Curves) -> Cha
 def spectrum_charts(evidence: Evidence, posterior: Array) -> list[Chart]:
     """Draw the mean spectrum of each channel type, and then that of its posterior sensors."""
     groups = evidence.comparison.rows_by_type()
-    selections = {type_name(kind): rows[evidence.is_sound[rows]] for kind, rows in groups.items()}
+    selections = {type_name(kind): rows for kind, rows in groups.items()}
     selections |= {f"Posterior {name}": rows[posterior[rows]] for name, rows in selections.items()}
     freqs, power = evidence.spectra
     charts = []

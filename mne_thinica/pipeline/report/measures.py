@@ -11,7 +11,7 @@ from mne.defaults import DEFAULTS
 
 from ...adapters.highpass import HIGHPASS
 from ...adapters.recordings import is_raw
-from ...artifacts.context import Context
+from ...artifacts.context import IMPLANTED, Context
 from ...artifacts.detection import find_events
 from ...artifacts.registry import ARTIFACTS
 from ...core.data.linalg import Array
@@ -19,7 +19,6 @@ from ...core.data.segments import covered, spans_of
 from ...core.signal.events import windows
 from ...core.signal.filters import band_pass, power_spectrum
 from ...ica.base import BaseICA
-from ...quality.record import Quality
 from .comparison import Comparison
 
 EXCERPT_SECONDS = 8.0
@@ -69,20 +68,17 @@ class LineNoise:
 class Evidence:
     """Measurements on a comparison. ``labels`` says which components hold which artifact."""
 
-    def __init__(
-        self, comparison: Comparison, ica: BaseICA, labels: dict[int, str], quality: Quality
-    ) -> None:
+    def __init__(self, comparison: Comparison, ica: BaseICA, labels: dict[int, str]) -> None:
         self.comparison, self.ica, self.labels = comparison, ica, labels
         self.context = Context(comparison.recording, ica.scales_)
         self.sources = ica.filters_.astype(np.float32) @ comparison.before
         self.patterns = ica.patterns_
-        self.is_sound = ~np.isin(ica.ch_names, list(quality.bad_channels))
-        self.is_sound |= not self.is_sound.any()
+        self.is_sound = comparison.is_sound
 
     def unit(self, row: int) -> tuple[float, str]:
         """Return the factor from SI to a channel's usual unit, and that unit's name."""
         ch_type = self.context.types[row]
-        ch_type = "eeg" if ch_type in ("seeg", "ecog", "dbs") else ch_type
+        ch_type = "eeg" if ch_type in IMPLANTED else ch_type
         return DEFAULTS["scalings"].get(ch_type, 1.0), DEFAULTS["units"].get(ch_type, "AU")
 
     def ranked(self, sizes: Array, among: Array | None = None) -> Array:

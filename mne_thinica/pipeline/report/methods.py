@@ -14,7 +14,8 @@ from ...artifacts.registry import ARTIFACTS, component_labels, members, noun
 from ...core.data.checks import check_choice
 from ...ica.base import BaseICA
 from ...quality.record import Quality
-from .faults import covered_seconds
+from ...quality.repair.running import UNREPAIRED
+from .faults import WHOLE_CHANNEL, covered_seconds
 from .text import brief, type_name
 
 Facts = Mapping[str, Any]
@@ -78,7 +79,9 @@ def describe_methods(
     ]
     if not fits:
         raise ValueError("ica must hold at least one fitted estimator, got an empty list.")
-    paragraph = " ".join([*_procedure(fits), *_results(fits)])
+    paragraph = " ".join(
+        [*_procedure(fits), *_removals(fits), *_screening(fits), *_verification(fits)]
+    )
     cited = [reference for key, reference in _REFERENCES.items() if key in paragraph]
     return "\n".join([paragraph, "", *cited])
 
@@ -115,7 +118,9 @@ def fit_facts(ica: BaseICA, *, removal: str = "subtract", reviewed: bool = False
         "types": _joined(sorted(types)),
         "highpass": float(ica.info["highpass"]),
         "targets": _targets(ica),
-        "iclabel": any("ICLabel" in finding.reason for finding in ica.findings_),
+        "iclabel": next(
+            filter(None, (row.features.get("threshold") for row in ica.findings_)), None
+        ),
         "removal": removal,
         "reviewed": bool(reviewed),
         "n_channels": len(ica.ch_names),
@@ -124,7 +129,11 @@ def fit_facts(ica: BaseICA, *, removal: str = "subtract", reviewed: bool = False
         "removed": dict(removed),
     }
     quality = getattr(ica, "quality_", None)
-    return facts | (_quality_facts(quality) if quality else {})
+    if not quality:
+        return facts
+    # A verification of other components says nothing about these.
+    is_current = {*ica.exclude} == {*(labels if quality.exclude is None else quality.exclude)}
+    return facts | _screening_facts(quality) | (_verification_facts(quality) if is_current else {})
 
 
 def _settings(ica: BaseICA) -> str:
@@ -140,24 +149,29 @@ def _settings(ica: BaseICA) -> str:
 
 def _targets(ica: BaseICA) -> str:
     """Name what was looked for, be it by the fit or by a detector afterwards."""
-    labels = [label for label in ica.labels_ if "/" not in label]
+    labels = sorted((label for label in ica.labels_ if "/" not in label), key=noun)
     return _joined(
         noun(label) for label in labels if label in ARTIFACTS or not {*labels} & {*members(label)}
     )
 
 
-def _quality_facts(quality: Quality) -> dict[str, Any]:
+def _screening_facts(quality: Quality) -> dict[str, Any]:
     repairs = quality.repairs
-    is_whole, is_lost = (repairs.description == k for k in ("repaired_channel", "BAD_unrepaired"))
+    is_whole, is_lost = (repairs.description == k for k in (WHOLE_CHANNEL, UNREPAIRED))
     is_brief = ~is_whole & ~is_lost
     return {
         "n_bad_channels": len(quality.bad_channels),
         "bad_seconds": covered_seconds(quality.bad_spans.onset, quality.bad_spans.duration),
+        "n_interpolated": len({name for names in repairs.ch_names[is_whole] for name in names}),
+        "repaired_seconds": covered_seconds(repairs.onset[is_brief], repairs.duration[is_brief]),
+    }
+
+
+def _verification_facts(quality: Quality) -> dict[str, Any]:
+    return {
         "left": {noun(label): 100 * float(share) for label, share in quality.left.items()},
         "alpha_change": None if quality.alpha_change is None else 100 * float(quality.alpha_change),
         "has_concerns": bool(quality.concerns),
-        "n_interpolated": int(is_whole.sum()),
-        "repaired_seconds": covered_seconds(repairs.onset[is_brief], repairs.duration[is_brief]),
     }
 
 
@@ -179,8 +193,12 @@ def _procedure(fits: list[Facts]) -> Iterator[str]:
     )
     if any(fit["targets"] for fit in fits):
         yield f"The artifacts sought were: {_setting(fits, 'targets', 'none')}."
-    if count := sum(fit["iclabel"] for fit in fits):
-        yield f"ICLabel (Pion-Tonachini et al., 2019) classified the components{_in(count, fits)}."
+    if limits := [100 * fit["iclabel"] for fit in fits if fit["iclabel"]]:
+        yield (
+            f"ICLabel (Pion-Tonachini et al., 2019) classified the components"
+            f"{_in(len(limits), fits)}, and took one for an artifact at a probability of "
+            f"{_spread(limits, '%')} or more."
+        )
     if count := sum(fit["reviewed"] for fit in fits):
         yield f"A reviewer decided which components to remove{_in(count, fits)}."
     if count := sum(fit["removal"] == "wavelet" for fit in fits):
@@ -190,12 +208,15 @@ def _procedure(fits: list[Facts]) -> Iterator[str]:
         )
 
 
-def _results(fits: list[Facts]) -> Iterator[str]:
+def _removals(fits: list[Facts]) -> Iterator[str]:
     kinds = dict.fromkeys(kind for fit in fits for kind in fit["removed"])
     parts = [f"{kind} {_spread([fit['removed'].get(kind, 0) for fit in fits])}" for kind in kinds]
     total = _spread([sum(fit["removed"].values()) for fit in fits])
     yield f"The number of components removed was {total}{': ' * bool(parts)}{', '.join(parts)}."
-    if not (checked := [fit for fit in fits if "has_concerns" in fit]):
+
+
+def _screening(fits: list[Facts]) -> Iterator[str]:
+    if not (checked := [fit for fit in fits if "n_bad_channels" in fit]):
         return
     yield (
         f"Automatic screening{_in(len(checked), fits)} found "
@@ -208,6 +229,11 @@ def _results(fits: list[Facts]) -> Iterator[str]:
             f"{_figure(repaired, 'n_interpolated', ' whole channel(s)')} and mended "
             f"{_figure(repaired, 'repaired_seconds', ' s')} of briefer faults."
         )
+
+
+def _verification(fits: list[Facts]) -> Iterator[str]:
+    if not (checked := [fit for fit in fits if "has_concerns" in fit]):
+        return
     left = [
         f"{_spread([fit['left'][kind] for fit in checked if kind in fit['left']], '%')} of the "
         f"average {kind}"

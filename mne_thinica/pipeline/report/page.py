@@ -19,7 +19,7 @@ def variance_removed(before: Instance, after: Instance, ica: BaseICA) -> dict[st
     """Return the share by which a cleaning lowered the variance of each channel type.
 
     It is measured on the fitted channels above 1 Hz, so that offsets and drifts do not count, and
-    without bad spans, padding and glitches. Of a long recording, evenly spread pieces are read.
+    without bad channels, bad spans and padding. Of a long recording, evenly spread pieces are read.
 
     Parameters
     ----------
@@ -40,7 +40,7 @@ def variance_removed(before: Instance, after: Instance, ica: BaseICA) -> dict[st
     >>> variance_removed(raw, cleaned, ica)["eeg"] > 0
     True
     """
-    comparison = compare(before, after, ica)
+    _, comparison = compare(before, after, ica)
     return comparison.variance_removed if comparison else {}
 
 
@@ -70,7 +70,7 @@ def write_report(
         The data and their cleaned version, loaded or on disk. The charts use a bounded sample.
     ica : ThinICA | SubbandICA
         The fitted estimator, whose ``exclude`` was removed. It stays unchanged. The verification
-        is its ``quality_``, and is made anew if it has none for that ``exclude``.
+        is its ``quality_``, and is made anew unless that is of this recording and ``exclude``.
     title : str
         The heading, such as the recording's name.
     removal : "subtract" | "wavelet"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...adapters.recordings import is_raw, usable
+from ...adapters.recordings import is_raw
 from ...core.data.linalg import Array
 from ...core.signal.filters import band_pass
 from .measures import LOWPASS, Curves, Evidence
@@ -33,7 +33,7 @@ def responses(evidence: Evidence, onsets: dict[str, Array]) -> list[Response]:
         times = lags / sfreq
     else:
         times, lags = inst.times, np.arange(len(inst.times)) - abs(inst.times).argmin()
-    good = usable(inst, np.arange(1)).spans
+    good = evidence.comparison.sound
     starts = {name: _inside(good, at + lags[0], len(lags)) for name, at in onsets.items()}
     common = sorted(starts, key=lambda name: -len(starts[name]))[:_MOST_CONDITIONS]
     names = [name for name in starts if name in common and len(starts[name]) >= _LEAST_TRIALS]
@@ -67,6 +67,6 @@ def _sum(evidence: Evidence, starts: Array, size: int) -> tuple[Array, int]:
     total, count = np.zeros((2, len(evidence.patterns), size)), 0
     for start in starts.tolist():
         trial = np.array([data.read(start, start + size) for data in evidence.comparison.originals])
-        if np.isfinite(trial).all():
+        if np.isfinite(trial).all(axis=(0, 2))[evidence.is_sound].all():
             total, count = total + trial, count + 1
-    return total, count
+    return np.nan_to_num(total, posinf=0, neginf=0), count

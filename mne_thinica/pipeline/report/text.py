@@ -126,8 +126,6 @@ def _about_the_data(evidence: Evidence) -> Iterator[str]:
             "The cleaned data still hold the excluded components, so they are not this ICA's "
             "result. The verification is of the ICA; the charts are of the data as given."
         )
-    if count := comparison.n_non_finite:
-        yield f"At least {counted(count, 'sample')} outside bad spans held a NaN or an infinity."
 
 
 def remarks(ica: BaseICA, rows: list[Row], removal: str) -> Iterator[str]:
@@ -149,9 +147,10 @@ def line_noise(evidence: Evidence) -> str:
     if not (line := evidence.line_noise):
         return ""
     factor, unit = evidence.unit(line.row)
+    share = f"{line.share:.0%}" if line.share >= 0.01 else "under 1%"
     return (
         f"Line noise at {line.frequency:g} Hz remains: {amount(factor * line.rms, unit)} RMS at "
-        f"{evidence.ica.ch_names[line.row]}, and {line.share:.1%} of the cleaned "
+        f"{evidence.ica.ch_names[line.row]}, and {share} of the cleaned "
         f'{type_name(evidence.context.types[line.row])} power. A notch filter or the target "line" '
         "removes it."
     )
