@@ -171,7 +171,9 @@ class Whitened:
         if self.step == 1:
             return np.arange(self.z.shape[1])
         slots = np.arange(int(self.lengths.max() / self.step) + 1)
-        pattern = np.unique(((slots + slots**2 * _GOLDEN % 1) * self.step).astype(int))
+        phases = slots**2 * _GOLDEN
+        pattern = ((slots + (phases - np.floor(phases))) * self.step).astype(int)
+        pattern = pattern[np.diff(pattern, prepend=-1) > 0]
         counts = np.searchsorted(pattern, self.lengths)
         within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         return np.repeat(self.spans[:, 0], counts) + pattern[within]

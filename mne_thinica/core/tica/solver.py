@@ -23,6 +23,7 @@ _MAX_ITER = 500
 _NEGLIGIBLE = 0.003
 _FLOOR = 4.0
 _PLATEAU = 0.005
+_ENOUGH_PROGRESS = 3e-3  # of the typical score, in one step
 _ENOUGH_SAMPLES = 10_000
 _REHEARSAL = 4  # how many times fewer samples a rehearsal has
 
@@ -143,22 +144,24 @@ def _adapt(
 
     Long data are rehearsed on a quarter of their samples, and that quarter on its quarter.
     """
-    fewer = data.n_instants // _REHEARSAL
-    if is_long := fewer >= data.coarse().n_instants:
-        quiet = replace(options, tol="auto", callback=None)
-        unmixing = _adapt(objective, data.thinned(fewer), unmixing, quiet, 3).unmixing
-    usual = _stopping(objective, data, options)
+    noise, skip_noise = data.rank / data.n_instants, False
     # The last steps would only shuffle the weakest sources, and on long data each step is dear.
-    haste *= max(data.n_instants / _ENOUGH_SAMPLES, 1) ** 0.5
-    plateau = haste * _PLATEAU * data.rank**2 / data.n_instants
+    plateau = _PLATEAU * noise * max(data.n_instants / _ENOUGH_SAMPLES, 1) ** 0.5
+    if (fewer := data.n_instants // _REHEARSAL) >= data.coarse().n_instants:
+        quiet = replace(options, tol="auto", callback=None)
+        rehearsed = _adapt(objective, data.thinned(fewer), unmixing, quiet, haste=3)
+        unmixing, typical = rehearsed.unmixing, float(np.median(rehearsed.scores))
+        plateau = max(plateau, _ENOUGH_PROGRESS * typical)
+        skip_noise = typical < 2 * _REHEARSAL * noise
+    usual = _stopping(objective, data, options)
     stopping = replace(
         usual,
         negligible=3 * usual.negligible,
         floor=2 * usual.floor,
         precision=BINNING_ERROR,
-        plateau=plateau if options.tol == "auto" else 0,
+        plateau=haste * data.rank * plateau if options.tol == "auto" else 0,
     )
-    adaptive = objective.on(data).adaptive(unmixing, skip_noise=is_long)
+    adaptive = objective.on(data).adaptive(unmixing, skip_noise=skip_noise)
     return quasi_newton(adaptive, unmixing, stopping, Oblique())
 
 

@@ -9,7 +9,7 @@ from .objectives import Evaluation, Objective
 
 BINNING_ERROR = 1e-5  # relative; a smaller gain cannot be told from samples changing bins
 
-_N_BINS = 256  # so that a bin is one byte
+_N_BINS = 256
 _HALF_WAY = 1.5  # the bins are even in y / (1.5 + |y|), so they need no limit
 _REACH = 0.999 * _N_BINS / 2  # under a half, so that rounding never leaves a source's own bins
 _CORE = 2.0  # beyond this many standard deviations the kernel widens in proportion to y
@@ -33,7 +33,7 @@ class AdaptiveNegentropy(Objective):
 
     def __init__(self, data: Whitened, start: Array, *, skip_noise: bool = False) -> None:
         self.data = data
-        self.bins = np.empty(data.points.size, np.uint8)  # of the latest outputs, block by block
+        self.bins: dict[int, Array] = {}  # of the latest outputs
         ratios = np.clip((np.arange(_N_BINS + 1) - _N_BINS / 2) / _REACH, -0.998, 0.998)
         edges = _HALF_WAY * ratios / (1 - abs(ratios))
         self.centres, self.widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
@@ -51,7 +51,7 @@ class AdaptiveNegentropy(Objective):
         """Count the outputs into bins, fit the densities, and then form E[ψ(y) zᵀ]."""
         fitted, zoom = unmixing[self.is_fitted], self.zoom[self.is_fitted]
         spread, scale = self.data.standardiser(fitted)
-        shares = self._histograms(fitted * scale * zoom)
+        shares = self._histograms(fitted * scale * zoom, self.bins)
         entropy, table = self._fit(shares)
         moments = self._correlations(table) * zoom
         alignment = np.vecdot(moments, fitted * scale)[:, np.newaxis]  # E y ψ(y)
@@ -69,11 +69,12 @@ class AdaptiveNegentropy(Objective):
         result.curvature[self.is_fitted] = trust * (stiffness - alignment)
         return result
 
-    def _histograms(self, unmixing: Array) -> Array:
-        """Return the share of each output in each bin, and remember every sample's bin."""
-        points, count = self.data.points, len(unmixing)
+    def _histograms(self, unmixing: Array, bins: dict[int, Array] | None = None) -> Array:
+        """Return the share of each output in each bin; ``bins`` gets every sample's, by block."""
+        points, size = self.data.points, len(unmixing) * _N_BINS
         cast = unmixing.astype(points.dtype)
-        middles = (_offsets(count) + _N_BINS / 2).astype(points.dtype)
+        # The outputs lie side by side in one histogram, and later in one table.
+        middles = np.arange(_N_BINS / 2, size, _N_BINS, dtype=points.dtype)[:, np.newaxis]
 
         def kernel(block: slice) -> list[Array]:
             outputs = cast @ points[:, block]
@@ -82,11 +83,15 @@ class AdaptiveNegentropy(Objective):
             outputs /= work
             outputs *= _REACH
             outputs += middles
-            indices = outputs.astype(np.intp)
-            self._bins_of(block, count)[:] = indices  # the low byte, without the offset
-            return [np.bincount(indices.ravel(), minlength=count * _N_BINS)]
+            indices = outputs.astype(np.uint16 if size <= 2**16 else np.int32)
+            if bins is not None:
+                bins[block.start] = indices
+            counts = np.zeros(size)
+            np.add.at(counts, indices.ravel(), 1.0)
+            return [counts]
 
-        return sum_blocks(kernel, self._blocks(count))[0].reshape(count, -1) / points.shape[1]
+        (counts,) = sum_blocks(kernel, self._blocks(len(cast)))
+        return counts.reshape(-1, _N_BINS) / points.shape[1]
 
     def _fit(self, shares: Array) -> tuple[Array, Array]:
         """Return the entropy -E log p of each histogram, and the table of its ψ."""
@@ -99,31 +104,21 @@ class AdaptiveNegentropy(Objective):
 
     def _correlations(self, table: Array) -> Array:
         """Return E[ψ(y) zᵀ] for the outputs that were counted last."""
-        points, count = self.data.points, len(table)
-        flat, offsets = table.astype(points.dtype).ravel(), _offsets(count)
+        points, flat = self.data.points, table.astype(self.data.z.dtype).ravel()
 
         def kernel(block: slice) -> list[Array]:
-            indices = self._bins_of(block, count).astype(np.intp)
-            indices += offsets
-            return [points[:, block] @ flat.take(indices, mode="wrap").T]  # the quickest mode
+            slopes = flat.take(self.bins[block.start], mode="wrap")  # the quickest mode
+            return [points[:, block] @ slopes.T]
 
-        return sum_blocks(kernel, self._blocks(count))[0].T / points.shape[1]
+        return sum_blocks(kernel, self._blocks(len(table)))[0].T / points.shape[1]
 
     def _blocks(self, count: int) -> list[slice]:
         return parts(self.data.points.shape[1], min(count, _WIDEST))
-
-    def _bins_of(self, block: slice, count: int) -> Array:
-        return self.bins[count * block.start : count * block.stop].reshape(count, -1)
 
     def _slope(self, values: Array) -> Array:
         slopes = np.zeros_like(values)
         slopes[:, 1:-1] = (values[:, 2:] - values[:, :-2]) / (self.centres[2:] - self.centres[:-2])
         return slopes
-
-
-def _offsets(count: int) -> Array:
-    """Say where each output's bins begin: all share one histogram and one table."""
-    return _N_BINS * np.arange(count)[:, np.newaxis]
 
 
 def _smoother(edges: Array, n_samples: int) -> Array:
