@@ -48,7 +48,7 @@ def peak_megabytes(function):
 
 
 class MissingData(Exception):
-    """A section needs the real recordings."""
+    """A section needs the real recordings, or a peer that is not installed."""
 
 
 def data_folder():

@@ -1,9 +1,13 @@
 """The other tools, set up as their own documentation suggests."""
 
+from collections import namedtuple
+from functools import partial
+
 import mne
 import numpy as np
 from mne.preprocessing import ICA, EOGRegression, compute_proj_eog
 
+from .harness import timed
 from .recordings import filtered
 
 METHODS = {
@@ -13,6 +17,8 @@ METHODS = {
     # The same likelihood as extended Infomax, and converged much sooner.
     "extended Infomax": {"method": "picard", "fit_params": {"ortho": False, "extended": True}},
 }
+TOLERANCES = (0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5)
+Match = namedtuple("Match", "tol seconds ica")
 
 
 def fit_mne(name, raw, n_components=None, tol=None):
@@ -22,6 +28,22 @@ def fit_mne(name, raw, n_components=None, tol=None):
     fit_params = settings.get("fit_params", {}) | tolerance
     ica = ICA(n_components, method=settings["method"], fit_params=fit_params, random_state=0)
     return ica.fit(raw)
+
+
+def fit_amica(raw):
+    """Fit AMICA through MNE, for twice its default number of iterations."""
+    return ICA(method="jamica", max_iter=1000, random_state=0).fit(raw)
+
+
+def loosest(name, raw, n_components, quality, wanted, limit=np.inf):
+    """Return the loosest fit that reaches a quality within ``limit`` seconds, or None."""
+    for tol in TOLERANCES:
+        seconds, ica = timed(partial(fit_mne, name, raw, n_components, tol), 0.5)
+        if seconds > limit:
+            break
+        if quality(ica) >= wanted:
+            return Match(tol, seconds, ica)
+    return None
 
 
 def filters_of(ica):

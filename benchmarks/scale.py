@@ -69,6 +69,22 @@ def growth():
     yield table
 
 
+def bad_spans():
+    table = Table(
+        "`ThinICA(5)` on 64 × 150,000 samples with BAD spans of 20 ms",
+        ["Spans", "Loaded, s", "On disk, s"],
+    )
+    raw = simulated("eeg", 64, 600)[0].copy()
+    with tempfile.TemporaryDirectory() as folder:
+        raw.save(path := Path(folder, "x_raw.fif"))
+        both = raw, mne.io.read_raw(path)
+        for count in (0, 1000):
+            spans = mne.Annotations(np.linspace(1, 599, count), 0.02, "BAD")
+            fits = [partial(ThinICA(5).fit, one.set_annotations(spans)) for one in both]
+            table.add(count, *(timed(fit)[0] for fit in fits))
+    yield table
+
+
 def on_disk():
     table = Table(
         "`ThinICA(5)` on long recordings; the peak is that of the whole process (Linux only)",
@@ -92,4 +108,4 @@ def on_disk():
     yield table
 
 
-SECTIONS = {"memory": memory, "growth": growth, "on-disk": on_disk}
+SECTIONS = {"memory": memory, "growth": growth, "bad-spans": bad_spans, "on-disk": on_disk}

@@ -9,15 +9,13 @@ import numpy as np
 from mne.preprocessing import ICA
 
 from mne_thinica import SubbandICA, ThinICA, clean, read_ica, thin_ica
-from mne_thinica.metrics import match_sources, mutual_information_reduction
+from mne_thinica.metrics import match_sources
 from mne_thinica.pipeline.report.page import write_report
 from mne_thinica.simulation import simulate_raw
 
 from . import peers
 from . import recordings as real
-from .harness import Table, peak_megabytes, timed
-
-TOLERANCES = (0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5)
+from .harness import Table, timed
 
 
 @cache
@@ -36,42 +34,27 @@ def blink_found(fit, raw, blink):
     return match_sources(sources, blink)[1][0]
 
 
-def loosest(name, raw, n_components, quality, wanted):
-    """Return the fit function at the loosest tolerance that reaches a quality, or None."""
-    for tol in TOLERANCES:
-        fit = partial(peers.fit_mne, name, raw, n_components, tol)
-        if quality(fit()) >= wanted:
-            return tol, fit
-    return None, None
-
-
 def headline():
     for kind, n_channels in (("eeg", 64), ("meg", 306)):
         raw, blink = simulated(kind, n_channels, 600)
         data, quality = raw.get_data(), partial(blink_found, raw=raw, blink=blink)
         table = Table(
             f"Simulated {kind.upper()}, {n_channels} channels × 150,000 samples",
-            ["Fit", "Seconds", "Times ours", "Extra memory, MB", "Blink r"],
+            ["Fit", "Seconds", "Times ours", "Blink r"],
         )
-        ours, fit = timed(lambda raw=raw: ThinICA(5).fit(raw), 5)
-        fits = {
-            "`ThinICA(5)`": lambda raw=raw: ThinICA(5).fit(raw),
-            "`SubbandICA(5)`": lambda raw=raw: SubbandICA(5).fit(raw),
-            "`IterativeDSS`, 5": partial(peers.fit_dss, data, 5),
+        results = {
+            "`ThinICA(5)`": timed(partial(ThinICA(5).fit, raw), 5),
+            "`IterativeDSS`, 5": timed(partial(peers.fit_dss, data, 5), 3),
         }
+        ours, ica = results["`ThinICA(5)`"]
         for name in ("FastICA", "Picard", "Infomax"):
-            fits[f"`ICA(20)`, {name}"] = partial(peers.fit_mne, name, raw, 20)
-        for name in ("FastICA", "Picard", "Infomax"):
-            tol, function = loosest(name, raw, 20, quality, quality(fit) - 0.01)
-            fits |= {f"`ICA(20)`, {name}, tol={tol}": function} if function else {}
-        for name, function in fits.items():
-            seconds, fit = (ours, fit) if not table.rows else timed(function, 3)
-            memory = "-" if "Infomax" in name else f"{peak_megabytes(function):.0f}"
-            table.add(name, seconds, seconds / ours, memory, f"{quality(fit):.3f}")
+            results[f"`ICA(20)`, {name}"] = timed(partial(peers.fit_mne, name, raw, 20))
+            if found := peers.loosest(name, raw, 20, quality, quality(ica) - 0.01):
+                results[f"`ICA(20)`, {name}, tol={found.tol}"] = found.seconds, found.ica
+        for name, (seconds, fit) in results.items():
+            table.add(name, seconds, seconds / ours, f"{quality(fit):.3f}")
         seconds, _ = timed(partial(np.cov, data))
-        table.add(
-            "`np.cov`", seconds, seconds / ours, f"{peak_megabytes(partial(np.cov, data)):.0f}", "-"
-        )
+        table.add("`np.cov`", seconds, seconds / ours, "-")
         yield table
 
 
@@ -97,34 +80,6 @@ def real_blinks():
         table.add(
             name, *(f"{r:.3f}" for r in found), timed(partial(ThinICA(10).fit, raw))[0], theirs
         )
-    yield table
-
-
-def full_decomposition():
-    table = Table(
-        "Real EEG, P = N. Gain is mutual information reduction over PCA; "
-        "matched is the faster peer at the loosest tolerance that gives 99% of the lower gain",
-        ["Recording", "Ours, s", "FastICA, s", "Picard, s", "Times faster", "Matched, times faster",
-         "Gain, % of the better peer's", "% of extended Infomax's"],
-    )  # fmt: skip
-    for name in real.BLINKING + real.CLINICAL[:1]:
-        raw = real.filtered(real.read(name).drop_channels(["ECG ECG", "EEG A2-A1"], "ignore"))
-
-        def gain(ica, raw=raw):
-            filters = ica.filters_ if isinstance(ica, ThinICA) else peers.filters_of(ica)
-            return mutual_information_reduction(filters, raw.get_data(), over_pca=True)
-
-        ours, ica = timed(partial(ThinICA().fit, raw))
-        defaults = [timed(partial(peers.fit_mne, peer, raw)) for peer in ("FastICA", "Picard")]
-        # A peer that never reaches our gain is held to its own best instead.
-        best = max(gain(fit) for _, fit in defaults)
-        wanted = 0.99 * min(gain(ica), best)
-        matched = [loosest(peer, raw, None, gain, wanted)[1] for peer in ("FastICA", "Picard")]
-        seconds = [pair[0] for pair in defaults]
-        quickest = min([timed(function)[0] for function in matched if function] + seconds)
-        infomax = gain(peers.fit_mne("extended Infomax", raw))
-        shares = [f"{100 * gain(ica) / other:.1f}" for other in (best, infomax)]
-        table.add(name, ours, *seconds, min(seconds) / ours, quickest / ours, *shares)
     yield table
 
 
@@ -162,7 +117,7 @@ def calls(raw, folder):
         "fit, P = 5": fits(raw, 5),
         "fit, P = 5, on disk": fits(on_disk, 5),
         "fit, P = 5, Epochs": fits(epochs, 5),
-        "fit, P = 20 (or N)": fits(raw, count),
+        "fit, P = 20 (or N)": (partial(ThinICA(count).fit, raw), None),
         "fit, P = N": (partial(ThinICA().fit, raw), None),
     }
     for contrast in ("kurtosis", "sobi", "jade"):
@@ -217,6 +172,5 @@ def every_call():
 SECTIONS = {
     "headline": headline,
     "blind-blinks": real_blinks,
-    "full": full_decomposition,
     "calls": every_call,
 }
