@@ -59,16 +59,16 @@ def test_samples_run(page, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning", "ignore::ResourceWarning")
 @pytest.mark.filterwarnings("ignore:::mne", "ignore:FigureCanvasAgg is non-interactive")
-@pytest.mark.parametrize("name", released_pages())
+@pytest.mark.parametrize(
+    "name",  # test_samples_run covers the pages that are still the same
+    [name for name, steps in released_pages().items() if steps not in map(samples, PAGES)],
+)
 def test_released_samples_run_unchanged(name, tmp_path, monkeypatch):
-    steps = released_pages()[name]
-    if steps in map(samples, PAGES):
-        return  # test_samples_run runs these very lines
     for package in EXTRAS.get(name, []):
         pytest.importorskip(package)
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
-    for kind, code in steps:
+    for kind, code in released_pages()[name]:
         if kind == "python":
             exec(code, namespace)
             continue

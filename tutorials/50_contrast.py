@@ -53,3 +53,13 @@ for name, contrast in contrasts.items():
     sources = ThinICA(6, contrast=contrast).fit(raw).get_sources(raw).get_data()
     found = match_sources(sources, truth)[1]
     print(f"{name:>9}:", *(f"{n} r = {r:.2f}  " for n, r in zip(names, found, strict=True)))
+
+# %%
+# All components
+# --------------
+# With no number, ``ThinICA`` gives a full decomposition, which ICLabel and dipole fits expect. Its
+# last stage fits a density to each source, so it also uses the skew of a blink or a heartbeat.
+
+full = ThinICA().fit(raw)
+found = match_sources(full.get_sources(raw).get_data(), truth)[1]
+print(full.n_components_, "components:", dict(zip(names, found.round(2).tolist(), strict=True)))

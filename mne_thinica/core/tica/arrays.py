@@ -84,6 +84,19 @@ def thin_ica(
     -------
     Decomposition
         The sources, with the highest score first or, if hierarchical, as they were extracted.
+
+    References
+    ----------
+    S. Cruces and A. Cichocki, "Combining blind source extraction with joint approximate
+    diagonalization: thin algorithms for ICA", ICA 2003, pages 463–468.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> sources = np.vstack([rng.laplace(size=(2, 5000)), rng.normal(size=(6, 5000))])
+    >>> X = rng.normal(size=(8, 8)) @ sources
+    >>> thin_ica(X, 2).transform(X).shape
+    (2, 5000)
     """
     options = Options(
         contrast,

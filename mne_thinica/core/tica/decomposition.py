@@ -11,7 +11,12 @@ from .optimizers import Solution
 
 
 class ConvergenceWarning(RuntimeWarning):
-    """Some components were still moving when the solver stopped."""
+    """Some components were still moving when the solver stopped.
+
+    Examples
+    --------
+    >>> warnings.simplefilter("error", ConvergenceWarning)  # refuse an unfinished fit
+    """
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +41,11 @@ class Decomposition:
         The total contrast at the start of the last stage and after each iteration.
     rank : int
         The dimension N that was searched.
+
+    Examples
+    --------
+    >>> result = thin_ica(X, 2)
+    >>> without_first = X - result.patterns[:, :1] @ result.transform(X)[:1]
     """
 
     filters: Array
@@ -53,7 +63,22 @@ class Decomposition:
                 value.flags.writeable = False
 
     def transform(self, X: Any) -> Array:
-        """Return the sources of ``X``, of shape ([n_epochs,] n_channels, n_times)."""
+        """Return the time courses of the sources.
+
+        Parameters
+        ----------
+        X : array, shape ([n_epochs,] n_channels, n_times)
+            The fitted data, or other data from the same channels.
+
+        Returns
+        -------
+        array, shape ([n_epochs,] P, n_times)
+            The sources, with unit variance on the fitted data.
+
+        Examples
+        --------
+        >>> sources = thin_ica(first_run, 5).transform(second_run)
+        """
         X = np.asarray(X)
         if X.ndim < 2 or X.shape[-2] != len(self.mean):
             raise ValueError(

@@ -49,8 +49,14 @@ class Cumulants:
     weights : sequence of float | None
         A weight for each slice; by default 1.
     n_segments : int
-        Take each slice on this many equally long segments of the data, and average the squares.
+        Take each slice on this many equally long parts of the data, and average the squares.
         This finds sources whose statistics change over time.
+
+    Examples
+    --------
+    Sources that are skewed, or that repeat after 20 ms:
+
+    >>> ica = ThinICA(5, contrast=Cumulants(3) + 4 * Cumulants(2, [0.02])).fit(raw)
     """
 
     order: int
