@@ -11,65 +11,11 @@ from mne_thinica.metrics import amari_error
 from mne_thinica.simulation import simulate_raw
 
 from .harness import Table, data_folder, peak_megabytes, timed
-from .mixtures import standardised
+from .mixtures import SFREQ, coupled_rhythms, shared_noise, shared_sine, standardised
 from .peers import filters_of, fit_mne
 from .recordings import BLINKING, CLINICAL, EYES_CLOSED, filtered, read
 
 DRAWS = 20
-SFREQ = 250.0
-PICTURES = ("astronaut", "camera", "chelsea", "coffee", "coins", "moon", "rocket")
-
-
-def mixed(sources, rng):
-    mixing = rng.standard_normal((len(sources),) * 2)
-    return np.tensordot(mixing, sources, 1), mixing
-
-
-def shared_sine(rng, frequency=0.41, amplitude=1.0, speech=None, n_times=10_000):
-    """Mix a modulated tone, a square wave, hiss and speech, which all carry the same sine.
-
-    Without a recording of ``speech``, bursts of low-passed noise stand in for it.
-    """
-    times = np.arange(n_times)
-
-    def wave(frequency):
-        return np.sin(frequency * times + rng.uniform(0, 2 * np.pi))
-
-    carrier = rng.choice([rng.uniform(0.15, 0.3), rng.uniform(0.6, 1.3)])
-    tone = (1 + rng.uniform(0.4, 1) * wave(rng.uniform(0.005, 0.04))) * wave(carrier)
-    hiss = signal.lfilter(
-        *signal.butter(4, rng.uniform(0.4, 0.7), "high"), rng.normal(size=n_times)
-    )
-    if speech is None:
-        voice = signal.lfilter([1], [1, -1.2, 0.5], rng.laplace(size=n_times)) * wave(0.004) ** 2
-    else:
-        voice = speech[rng.integers(len(speech) - n_times) :][:n_times]
-    sources = standardised(np.array([tone, np.sign(wave(rng.uniform(0.03, 0.15))), hiss, voice]))
-    return mixed(sources + amplitude * np.array([wave(frequency) for _ in sources]), rng)
-
-
-def shared_noise(rng, shape=(256, 256)):
-    """Mix four of scikit-image's pictures, with the same noise on each at 29.1 dB."""
-    from skimage import color, data, transform
-
-    photos = [getattr(data, name)() for name in rng.choice(PICTURES, 4, replace=False)]
-    greys = [color.rgb2gray(photo) if photo.ndim == 3 else photo for photo in photos]
-    sources = standardised(np.array([transform.resize(grey, shape).ravel() for grey in greys]))
-    sources += 10 ** (-29.1 / 20) * rng.standard_normal(sources.shape[1])
-    return mixed(sources.reshape(4, *shape), rng)
-
-
-def coupled_rhythms(rng, background="white", amplitude=1.0, count=12, n_times=15_000):
-    """Mix Laplace sources, of which half share a rhythm of 9 to 11 Hz at different phases."""
-    sources = rng.laplace(size=(count, n_times))
-    if background == "coloured":
-        sources = np.array([signal.lfilter([1], [1, -rng.uniform(0.3, 0.95)], s) for s in sources])
-    band = signal.butter(4, [9, 11], "bandpass", fs=SFREQ, output="sos")
-    rhythm = signal.hilbert(signal.sosfiltfilt(band, rng.standard_normal(n_times), padtype="even"))
-    phases = np.exp(2j * np.pi * rng.random((count // 2, 1)))
-    sources = standardised(sources)
-    sources[: count // 2] += amplitude * standardised((phases * rhythm).real)
-    return mixed(sources, rng)
 
 
 def fastica(X):

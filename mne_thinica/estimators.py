@@ -18,7 +18,20 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     _decompose: ClassVar[Callable[..., Decomposition]]
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the filters from ``X``; ``y`` is ignored."""
+        """Learn the filters.
+
+        Parameters
+        ----------
+        X : array, shape (n_samples, n_channels) | (n_epochs, n_channels, n_times)
+            The data, with the samples in order of time.
+        y : None
+            Not used; scikit-learn's pipelines pass it.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
         X = validate_data(self, X, allow_nd=True, ensure_min_samples=2)
         self.decomposition_ = type(self)._decompose(X.T if X.ndim == 2 else X, **self.get_params())
         self.filters_ = self.components_ = self.decomposition_.filters
@@ -29,7 +42,18 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return self
 
     def transform(self, X: Any) -> Array:
-        """Return the sources, in the layout of ``X``."""
+        """Return the sources.
+
+        Parameters
+        ----------
+        X : array, shape (n_samples, n_channels) | (n_epochs, n_channels, n_times)
+            Data on the channels of the fit.
+
+        Returns
+        -------
+        array
+            The same layout, with sources in place of channels.
+        """
         check_is_fitted(self)
         X = validate_data(self, X, allow_nd=True, reset=False)
         return (
@@ -39,7 +63,18 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         )
 
     def inverse_transform(self, X: Any) -> Array:
-        """Return what these sources add to the channels, with the channels' means."""
+        """Return what sources add to the channels.
+
+        Parameters
+        ----------
+        X : array, shape (n_samples, n_components) | (n_epochs, n_components, n_times)
+            The sources.
+
+        Returns
+        -------
+        array
+            The same layout, with channels in place of sources and with the channels' means.
+        """
         check_is_fitted(self)
         X = check_array(X, allow_nd=True)
         return (
@@ -55,12 +90,30 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
 
 class ThinICATransformer(_Transformer):
-    """Thin ICA for pipelines; the parameters are those of :func:`mne_thinica.thin_ica`.
+    """Thin ICA for scikit-learn's pipelines.
 
-    ``X`` has the shape (n_samples, n_channels), in order of time, or (n_epochs, n_channels,
-    n_times). After ``fit``, ``decomposition_`` holds the result; ``components_`` and ``mixing_``
-    are its filters and patterns as scikit-learn names them, ``filters_`` and ``patterns_`` as
-    ``mne.decoding`` does.
+    Parameters
+    ----------
+    n_components, contrast, extraction, optimizer, projection, n_inner, init
+        As in :func:`mne_thinica.thin_ica`.
+    rank, noise_cov, max_iter, tol, orthogonal
+        Likewise.
+
+    Attributes
+    ----------
+    decomposition_ : Decomposition
+        The whole result.
+    components_, mixing_ : array
+        Its filters and patterns, as scikit-learn names and shapes them.
+    filters_, patterns_ : array, shape (n_components, n_channels)
+        The same, as ``mne.decoding`` does.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).laplace(size=(2000, 5))
+    >>> ThinICATransformer(2).fit_transform(X).shape
+    (2000, 2)
     """
 
     _decompose = thin_ica
@@ -96,9 +149,21 @@ class ThinICATransformer(_Transformer):
 
 
 class SubbandICATransformer(_Transformer):
-    """Sub-band ICA for pipelines; the parameters are those of :func:`mne_thinica.subband_ica`.
+    """Sub-band ICA for pipelines, with the attributes of :class:`ThinICATransformer`.
 
-    Its input and its attributes are those of :class:`ThinICATransformer`.
+    Parameters
+    ----------
+    n_components, bands, wavelet, level, select, threshold, decimated, dependence
+        As in :func:`mne_thinica.subband_ica`; ``bands`` are in cycles per sample.
+    contrast, extraction, rank, max_iter, tol
+        Likewise.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> epochs = np.random.default_rng(0).laplace(size=(20, 5, 200))
+    >>> SubbandICATransformer(2, bands=[(0.01, 0.3)]).fit_transform(epochs).shape
+    (20, 2, 200)
     """
 
     _decompose = subband_ica
@@ -107,6 +172,7 @@ class SubbandICATransformer(_Transformer):
         self,
         n_components: int | float | None = None,
         *,
+        bands: Any = None,
         wavelet: str = "sym8",
         level: int | str = "auto",
         select: str = "auto",
@@ -120,6 +186,7 @@ class SubbandICATransformer(_Transformer):
         tol: float | str = "auto",
     ) -> None:
         self.n_components = n_components
+        self.bands = bands
         self.wavelet = wavelet
         self.level = level
         self.select = select

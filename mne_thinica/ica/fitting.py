@@ -96,9 +96,9 @@ def decompose(settings: Settings, source: Recording | Training, step: int = 1) -
         )
     solution, solved = _complete(settings.solve, work, job, filters, count)
     unmixing = _on_sensors(solution, work, job, filters)
-    order = np.argsort(
-        -np.linalg.norm(unmixing.patterns / work.scales[:, np.newaxis], axis=0), kind="stable"
-    )
+    variances = ((unmixing.patterns / work.scales[:, np.newaxis]) ** 2).sum(axis=0)
+    variances *= 1 if solution.shares is None else solution.shares
+    order = np.argsort(-variances, kind="stable")
     channels = recording.inst.ch_names
     named = [
         label for labels in artifacts_of(settings.targets, channels).values() for label in labels

@@ -1,15 +1,17 @@
 """Sub-band ICA on Raw and Epochs."""
 
 from copy import copy
-from typing import Any
+from typing import Any, Self
 
+from mne.preprocessing import ICA
 from mne.utils import logger
+from numpy.lib.recfunctions import append_fields
 
 from ..core.data.linalg import Array
 from ..core.data.segments import runs_of
 from ..core.data.whitened import Whitened
-from ..core.sdica.arrays import solve_in_bands
-from ..core.sdica.bands import BandOptions, Selection, leaves
+from ..core.sdica.bands import BandOptions, Selection, leaves_of, unused_options
+from ..core.sdica.solver import check_wavelet_is_used, solve_in_bands, suits_tiles
 from ..core.tica.optimizers import Solution
 from ..core.tica.solver import Options
 from ..viz.bands import plot_bands
@@ -18,31 +20,54 @@ from .fitting import Fit
 
 
 class SubbandICA(BaseICA):
-    """Separate sources that depend on each other in some bands, by learning on the others.
+    """A decomposition whose components repeat between runs, learnt on weighted frequency bands.
 
-    The method builds on that of Kopriva and Seršić (2008). The filters apply to the data with
-    all their bands, so the sources keep their shared rhythms and may correlate.
+    Plain ICA learns mostly from the slow bands, which hold most of EEG's power and in which
+    sources depend on each other most. Here every band has a say, and sources are told apart by
+    their spectra and by when they are active in each band. Drifts, shared rhythms and the noise
+    above the brain's frequencies get little weight or none, so the data need no filter. The
+    sources keep all their bands, and may correlate.
 
     Parameters
     ----------
     n_components, targets, extraction, rank, noise_cov, fit_params, max_iter
-        As in :class:`ThinICA`. Targets are learnt on all bands.
+        As in :class:`ThinICA`. The method gains most with all components, the default.
     contrast : "auto" | "sobi" | "jade" | "kurtosis" | Cumulants | callable
-        The inner ICA. A function gets the whitened signals of the kept bands, of shape
-        (n_signals, n_samples), and returns filters as rows. It is not saved with the fit.
+        The inner ICA, which for any but ``"auto"`` runs on the filtered signals instead of on
+        tiles. A function gets those signals, whitened and of shape (n_signals, n_samples), and
+        returns filters as rows. It is not saved with the fit.
+    bands : list of (float, float) | None
+        The bands to learn on in Hz, such as ``[(1, 8), (13, 40)]``, with ``None`` for an open end.
+        By default they are found from the data.
     wavelet, level, select, threshold, decimated, dependence
-        How the bands are made and chosen, as in :func:`~mne_thinica.subband_ica`. By default
-        only clearly dependent bands are dropped, and without any the fit is :class:`ThinICA`'s.
+        How the bands are made and chosen, as in :func:`~mne_thinica.subband_ica`. The automatic
+        level has bands of 0.65 to 1.3 Hz, if the segments are long enough. An option that would
+        have no effect is refused.
     rng, random_state, allow_ref_meg, verbose
         As in :class:`ThinICA`.
 
     Attributes
     ----------
     tree_ : structured array
-        A record for each node that was scored: its ``level``, its edges ``fmin`` and ``fmax`` in
-        Hz, its ``dependence``, whether all of it was ``kept``, and whether it is a ``leaf``.
+        A record for each node: its ``level``, its edges ``fmin`` and ``fmax`` in Hz, its
+        ``dependence``, its ``weight`` from 0 to 1, whether all of it was ``kept``, and whether it
+        is a ``leaf``.
     filters_, patterns_, scores_, rank_, converged_, history_, findings_
-        As in :class:`ThinICA`. Patterns and scores come from the kept bands.
+        As in :class:`ThinICA`. Patterns and scores come from the weighted bands.
+
+    References
+    ----------
+    I. Kopriva and D. Seršić, "Wavelet packets approach to blind separation of statistically
+    dependent sources", Neurocomputing 71 (2008), 1642–1655.
+
+    Examples
+    --------
+    >>> from mne_thinica.simulation import simulate_raw
+    >>> raw = simulate_raw(n_channels=19, duration=30).raw
+    >>> ica = SubbandICA(bands=[(2, 30)]).fit(raw, verbose=False)
+    >>> kept = ica.bands_[ica.bands_["kept"]]
+    >>> round(kept["fmin"].min()), round(kept["fmax"].max())
+    (2, 30)
     """
 
     METHOD = "subbandica"
@@ -55,6 +80,7 @@ class SubbandICA(BaseICA):
         targets: Any = None,
         contrast: Any = "auto",
         extraction: str = "simultaneous",
+        bands: Any = None,
         wavelet: str = "sym8",
         level: int | str = "auto",
         select: str = "auto",
@@ -70,6 +96,7 @@ class SubbandICA(BaseICA):
         allow_ref_meg: bool = False,
         verbose: Any = None,
     ) -> None:
+        self.bands = bands
         self.wavelet = wavelet
         self.level = level
         self.select = select
@@ -94,12 +121,22 @@ class SubbandICA(BaseICA):
     @property
     def bands_(self) -> Array:
         """The leaves of ``tree_``, which tile the spectrum, in frequency order."""
-        return leaves(self.tree_)
+        return leaves_of(self.tree_)
 
     def plot_bands(self, *, axes: Any = None, show: bool = True) -> Any:
-        """Plot the tree against frequency, with each node's dependence and what was kept.
+        """Plot each band's weight and dependence against frequency in Hz.
 
-        The arguments are those of :meth:`plot_convergence`.
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes | None
+            Where to draw; by default in a new figure.
+        show : bool
+            Whether to show the figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
         """
         self._check_fitted()
         return plot_bands(self, axes=axes, show=show)
@@ -113,11 +150,25 @@ class SubbandICA(BaseICA):
             self.threshold,
             self.decimated,
             self.dependence,
+            self.bands,
         )
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        self._band_options()
+        check_wavelet_is_used(self._band_options(), self._is_tiled)
+
+    @property
+    def _is_noisy(self) -> bool:
+        return self.fit_params.get("noise_cov") is not None
+
+    @property
+    def _is_tiled(self) -> bool:
+        return suits_tiles(self._options()) and not (callable(self.contrast) or self._is_noisy)
+
+    @property
+    def NEEDS_HIGHPASS(self) -> bool:  # type: ignore[override]
+        """Whether drifts would spoil the fit. Only the blind default finds its lower edge."""
+        return self.select != "auto" or self.targets is not None
 
     def _options(self) -> Options:
         if not callable(self.contrast):
@@ -130,9 +181,8 @@ class SubbandICA(BaseICA):
         self, data: Whitened, count: int, options: Options
     ) -> tuple[Solution, dict[str, Any]]:
         inner = self.contrast if callable(self.contrast) else None
-        is_noisy = self.fit_params.get("noise_cov") is not None
         solution, selection = solve_in_bands(
-            data, count, options, self._band_options(), inner, is_noisy=is_noisy
+            data, count, options, self._band_options(), inner, is_noisy=self._is_noisy
         )
         return solution, {"tree_": selection.table(data.sfreq or 1.0)}
 
@@ -146,3 +196,14 @@ class SubbandICA(BaseICA):
             for first, last in runs_of(~bands["kept"])
         ]
         logger.info(f"    Bands left out: {', '.join(dropped) or 'none'}")
+
+    @classmethod
+    def _restore(cls, plain: ICA, state: dict[str, Any]) -> Self:
+        ica = super()._restore(plain, state)
+        if "bands" not in state["settings"]:
+            # Such a file has no weights, and may hold settings that had no effect on its fit.
+            ica.__dict__.update({"bands": None} | unused_options(ica.select))
+            if ica.select == "auto" and not (ica.contrast == "auto" and ica._is_tiled):
+                ica.wavelet = BandOptions.wavelet
+            ica.tree_ = append_fields(ica.tree_, "weight", 1.0 * ica.tree_["kept"], usemask=False)
+        return ica

@@ -1,19 +1,32 @@
-"""The tree of a sub-band fit."""
+"""The weights of a sub-band fit."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from ..core.data.linalg import Array
+from ..core.sdica.arrays import SubbandDecomposition
 from .solver import finish, new_axes
 
-_DROPPED = "#d62728"
-_DECADES = 4
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_WEIGHT, _DROPPED = "#6baed6", "#d62728"
+_DECADES = 5
 
 
-def plot_bands(result: Any, *, axes: Any = None, show: bool = True) -> Any:
-    """Plot each node's dependence against frequency, and mark the bands that were dropped.
+class _Estimator(Protocol):
+    @property
+    def bands_(self) -> Array: ...
 
-    Time series get a row for each level of the tree, and pictures a map of the leaves.
+
+def plot_bands(
+    result: _Estimator | SubbandDecomposition, *, axes: "Axes | None" = None, show: bool = True
+) -> "Figure":
+    """Plot the weight that each band had in a fit, and mark the bands that were left out.
+
+    Time series also get a line for the bands' dependence. Pictures get a map.
 
     Parameters
     ----------
@@ -28,46 +41,54 @@ def plot_bands(result: Any, *, axes: Any = None, show: bool = True) -> Any:
     -------
     matplotlib.figure.Figure
         The figure.
+
+    Examples
+    --------
+    >>> from mne_thinica import subband_ica
+    >>> result = subband_ica(np.random.default_rng(0).laplace(size=(3, 5000)))
+    >>> figure = plot_bands(result, show=False)
     """
+    if isinstance(result, SubbandDecomposition):
+        bands, unit = result.bands, "cycles/sample"
+    else:
+        bands, unit = result.bands_, "Hz"
+    if bands["fmin"].ndim == 1:
+        panel = new_axes(axes, (8, 3.4))
+        handles = _draw_spectrum(panel, bands, unit)
+    else:
+        panel = new_axes(axes, (5.6, 4.8))
+        handles = _draw_map(panel, bands)
+    panel.legend(handles=handles, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
+    return finish(panel, show)
+
+
+def _draw_spectrum(axes: "Axes", bands: Array, unit: str) -> list[Any]:
+    edges = np.r_[bands["fmin"], bands["fmax"][-1]]
+    handles = [
+        axes.stairs(bands["weight"], edges, fill=True, color=_WEIGHT, label="Weight"),
+        axes.stairs(1.05 * ~bands["kept"], edges, fill=True, color=_DROPPED, label="Left out"),
+    ]
+    handles[1].set(alpha=0.2, linewidth=0)
+    axes.set(xlabel=f"Frequency ({unit})", ylabel="Weight", xlim=edges[[0, -1]], ylim=(0, 1.05))
+    if top := bands["dependence"].max():
+        twin, values = axes.twinx(), np.maximum(bands["dependence"], top / 10**_DECADES)
+        handles.append(twin.stairs(values, edges, baseline=None, color="k", label="Dependence"))
+        twin.set(ylabel="Dependence", yscale="log")
+    return handles
+
+
+def _draw_map(axes: "Axes", bands: Array) -> list[Any]:
     from matplotlib.collections import PatchCollection
-    from matplotlib.colors import LogNorm
     from matplotlib.patches import Patch, Rectangle
 
-    tree, unit = (
-        (result.tree_, "Hz") if hasattr(result, "tree_") else (result.tree, "cycles/sample")
-    )
-    low, high, depth = tree["fmin"], tree["fmax"], tree["level"].max()
-    styles: dict[bool, dict[str, Any]]
-    if low.ndim == 1:
-        axes = new_axes(axes, (8, 3.8))
-        boxes = np.c_[low, tree["level"] - 0.5, high - low, np.ones(len(tree))]
-        # The choice runs as a strip under the tree, where even the narrowest band shows.
-        marks = np.c_[low, np.full(len(tree), depth + 0.7), high - low, np.full(len(tree), 0.5)]
-        styles = {True: {"facecolor": "0.8"}, False: {"facecolor": _DROPPED}}
-        axes.set(xlabel=f"Frequency ({unit})", ylabel="Level", ylim=(depth + 1.3, -0.5))
-        axes.set_yticks(range(depth + 1))
-    else:
-        axes = new_axes(axes, (5.6, 4.8))
-        boxes = marks = np.c_[low[:, ::-1], (high - low)[:, ::-1]]  # leaves come last, so on top
-        styles = {False: {"facecolor": "none", "edgecolor": _DROPPED, "hatch": "////"}}
-        axes.set(xlabel="Across (cycles/pixel)", ylabel="Down (cycles/pixel)")
-        axes.set(ylim=(0, high.max()), aspect="equal")
-    top = tree["dependence"].max() or 1.0
-    values = np.maximum(tree["dependence"], top / 10**_DECADES)
-    nodes = PatchCollection(
-        [Rectangle(box[:2], *box[2:]) for box in boxes],
-        cmap="Blues",
-        norm=LogNorm(min(values.min(), top / 10), top),
-        edgecolor="0.5",
-        linewidth=0.3,
-    )
-    nodes.set_array(values)
-    axes.add_collection(nodes)
-    for is_kept, style in styles.items():
-        for box in marks[tree["leaf"] & (tree["kept"] == is_kept)]:
-            axes.add_patch(Rectangle(box[:2], *box[2:], **style))
-    legend = [Patch(label="kept" if key else "dropped", **style) for key, style in styles.items()]
-    axes.legend(handles=legend, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
-    axes.set_xlim(0, high.max())
-    axes.figure.colorbar(nodes, ax=axes, label="Dependence")
-    return finish(axes, show)
+    boxes = np.c_[bands["fmin"][:, ::-1], (bands["fmax"] - bands["fmin"])[:, ::-1]]
+    leaves = PatchCollection([Rectangle(box[:2], *box[2:]) for box in boxes], cmap="Blues")
+    leaves.set(array=bands["weight"], clim=(0, 1))
+    axes.add_collection(leaves)
+    style: dict[str, Any] = {"fill": False, "edgecolor": _DROPPED, "hatch": "////", "linewidth": 0}
+    for box in boxes[~bands["kept"]]:
+        axes.add_patch(Rectangle(box[:2], *box[2:], **style))
+    axes.set(xlabel="Across (cycles/pixel)", ylabel="Down (cycles/pixel)")
+    axes.set(xlim=(0, 0.5), ylim=(0, 0.5), aspect="equal")
+    axes.figure.colorbar(leaves, ax=axes, label="Weight")
+    return [Patch(label="Left out", **style)]

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mne_thinica.core.data.whitened import Whitened
 from mne_thinica.core.sdica.chunks import excerpt, filter_in_place
-from mne_thinica.core.signal.cosines import Cells
+from mne_thinica.core.signal.cosines import Leaves
 from mne_thinica.core.signal.packets import Node, Packets, check_wavelet
 
 BOTH_TREES = pytest.mark.parametrize("decimated", [False, True])
@@ -75,7 +75,7 @@ def test_other_than_orthogonal_wavelets_are_refused(wavelet):
 
 
 def test_cells_split_the_energy_of_any_shape():
-    cosines, cells = noise(3, 2, 21, 34), Cells(2, 2)
+    cosines, cells = noise(3, 2, 21, 34), Leaves(2, 2)
     flat = cosines.reshape(3, -1)
     assert_allclose(cells.products(cosines).sum(axis=0), flat @ flat.T)
     assert_array_equal(cells.products(np.ones((1, 2, 21, 34))).ravel(), cells.counts(cosines))
@@ -85,8 +85,8 @@ def test_no_filter_crosses_a_join_and_short_stretches_go():
     lengths = np.array([200, 200, 7, 331, 200])
     z, kept = noise(3, lengths.sum()), np.array([True, False, True, False])
     stretches = np.split(z.copy(), lengths.cumsum()[:-1], axis=1)
-    expected = [Cells(2, 1).keep(part, kept) for part in stretches if part.shape[1] > 7]
-    data = filter_in_place(Whitened(z, lengths), 1, lambda x: Cells(2, 1).keep(x, kept), 8)
+    expected = [Leaves(2, 1).filter(part, kept) for part in stretches if part.shape[1] > 7]
+    data = filter_in_place(Whitened(z, lengths), 1, lambda x: Leaves(2, 1).filter(x, kept), 8)
     assert_allclose(data.z, np.hstack(expected))
     assert_array_equal(data.lengths, [200, 200, 331, 200])
     assert np.shares_memory(data.z, z)
@@ -101,3 +101,20 @@ def test_an_excerpt_is_bounded_and_ignores_the_order_of_epochs():
     assert first.shape[2] == 500
     assert first.size < epochs.size / 2
     assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize(("name", "level"), [("sym8", 5), ("db2", 4), ("haar", 1)])
+def test_many_nodes_at_once_are_pywavelets_packets_in_frequency_order(name, level):
+    x = np.random.default_rng(0).normal(size=4096)
+    kept = np.arange(2**level) % 3 != 1
+    nodes = Packets(check_wavelet(name)).nodes(x, kept)
+    assert nodes.shape == (kept.sum(), 4096 >> level)
+    for ours, place in zip(nodes, np.flatnonzero(kept), strict=True):
+        # PyWavelets samples the same filters, at a phase that depends on where the signal starts.
+        path = pywt.WaveletPacket(x, name).get_level(level, "freq")[place].path
+        misfits = []
+        for shift in range(2**level):
+            theirs = pywt.WaveletPacket(x[shift:], name)[path].data
+            windows = np.lib.stride_tricks.sliding_window_view(theirs, 20)
+            misfits.append(abs(windows - ours[50:70]).max(axis=1).min())
+        assert min(misfits) < 1e-9

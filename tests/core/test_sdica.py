@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
-from benchmarks.subband import SFREQ, coupled_rhythms, shared_noise, shared_sine
+from benchmarks.mixtures import SFREQ, coupled_rhythms, shared_noise, shared_sine
 from mne_thinica import Cumulants, subband_ica, thin_ica
 from mne_thinica.metrics import amari_error, match_sources, performance_index
 from tests.helpers import mixture
@@ -80,16 +80,81 @@ def test_a_stop_band_does_not_mislead():
     assert amari_error(subband_ica(X).filters, mixing) < 0.08
 
 
-@pytest.mark.parametrize("count", [None, 2])
-@pytest.mark.parametrize("high_pass", [False, True])
-def test_independent_sources_give_exactly_thin_ica(count, high_pass):
-    for X in mixture()[0], coupled_rhythms(rng(0), "coloured", amplitude=0)[0]:
-        if high_pass:
-            X = signal.sosfiltfilt(signal.butter(4, 0.01, "high", output="sos"), X)
-        result = subband_ica(X, count)
-        assert result.bands["kept"].all()
-        assert_array_equal(result.filters, thin_ica(X, count).filters)
-        assert_array_equal(result.rebuild(X), X)
+def test_independent_sources_lose_no_band_and_no_accuracy():
+    X, mixing = coupled_rhythms(rng(0), "coloured", amplitude=0)
+    result = subband_ica(X)
+    assert result.bands["kept"].all()
+    assert amari_error(result.filters, mixing) < 1.1 * amari_error(thin_ica(X).filters, mixing)
+    assert_array_equal(result.rebuild(X), X)
+
+
+@pytest.mark.parametrize("count", [None, 3])
+def test_white_sources_are_found_by_their_distributions(count):
+    X, sources, _ = mixture(20)
+    assert match_sources(subband_ica(X, count).transform(X), sources[:3])[1].min() > 0.98
+
+
+def taking_turns(count, n_noises=0, n_times=16_000):
+    """Return Gaussian sources of one spectrum, each active at its own times in each of 4 bands."""
+    bands = [(0.01, 0.25), (0.25, 0.5), (0.5, 0.75), (0.75, 0.99)]
+    filters = [signal.butter(6, band, "bandpass", output="sos") for band in bands]
+    generator = rng(0)
+    parts = np.array([signal.sosfilt(f, generator.normal(size=(count, n_times))) for f in filters])
+    # One band is always on, so a source's total power is steady, and its samples are Gaussian.
+    turns = generator.integers(4, size=(count, n_times // 400)).repeat(400, axis=1)
+    sources = np.take_along_axis(parts, turns[np.newaxis], 0)[0] * 2
+    sources = np.vstack([sources, generator.normal(size=(n_noises, n_times))])
+    mixing = generator.normal(size=(len(sources),) * 2)
+    return mixing @ sources, mixing
+
+
+def test_tiles_part_sources_that_neither_samples_nor_spectra_can():
+    X, mixing = taking_turns(6)
+    assert amari_error(subband_ica(X).filters, mixing) < 0.02
+    assert amari_error(thin_ica(X).filters, mixing) > 0.1
+
+
+def test_a_thin_fit_refines_its_start_against_a_background():
+    X, mixing = taking_turns(2, 10)
+    start = np.linalg.inv(mixing)
+    start = start[:2] + 0.15 * start[2:].sum(axis=0)
+    result = subband_ica(X, 2, init=start)
+    assert performance_index(result.filters, mixing) < performance_index(start, mixing) / 50
+    assert_allclose(result.filters @ result.patterns, np.eye(2), atol=1e-9)
+
+
+def test_wavelet_and_level_shape_the_tiles():
+    X, mixing = taking_turns(4)
+    fits = [subband_ica(X, **options) for options in ({}, {"wavelet": "db2"}, {"level": 4})]
+    assert [len(fit.bands) for fit in fits] == [128, 128, 16]
+    errors = [amari_error(fit.filters, mixing) for fit in fits]
+    assert max(errors) < 0.03
+    assert np.diff(np.sort(errors)).min() > 1e-5
+
+
+def test_drifts_are_left_out(rhythms):
+    X, mixing = rhythms
+    drifts = signal.sosfiltfilt(signal.butter(4, 0.002, output="sos"), rng(1).normal(size=X.shape))
+    result = subband_ica(X + 1000 * drifts)
+    assert not result.bands["kept"][0]
+    assert amari_error(result.filters, mixing) < 0.025
+
+
+def test_a_floor_of_noise_gets_no_weight():
+    sources = signal.lfilter(*signal.butter(4, 0.2), np.linalg.solve(*taking_turns(6)[::-1]))
+    X = rng(1).normal(size=(6, 6)) @ sources + 0.05 * rng(2).normal(size=sources.shape)
+    bands = subband_ica(X).bands
+    assert bands["weight"][bands["fmax"] < 0.08].min() > 0.4
+    assert np.median(bands["weight"][bands["fmin"] > 0.25]) < 0.1
+
+
+def test_given_bands_are_the_only_ones_learnt_on(rhythms):
+    X, mixing = rhythms
+    result = subband_ica(X, bands=[(0.06, 0.2), (0.2, None)])
+    centres = (result.bands["fmin"] + result.bands["fmax"]) / 2
+    assert_array_equal(result.bands["kept"], centres > 0.06)
+    assert amari_error(result.filters, mixing) < 0.03
+    assert amari_error(subband_ica(X, bands=(0.03, 0.05)).filters, mixing) > 0.1
 
 
 def test_independent_pictures_keep_every_band():
@@ -97,12 +162,15 @@ def test_independent_pictures_keep_every_band():
 
 
 @pytest.mark.parametrize("noise", [0, 0.1])
-def test_a_rhythm_with_dimensions_of_its_own_stays(noise):
+def test_a_rhythm_with_dimensions_of_its_own_keeps_to_them(noise):
     sources = rng(0).laplace(size=(6, 8000))
     sources[:2] = np.sin(0.7 * np.arange(8000) + np.c_[[0, 1]]) + noise * rng(1).normal(
         size=(2, 8000)
     )
-    assert subband_ica(rng(2).normal(size=(6, 6)) @ sources).bands["kept"].all()
+    mixing = rng(2).normal(size=(6, 6))
+    result = subband_ica(mixing @ sources)
+    assert match_sources(result.transform(mixing @ sources), sources[2:])[1].min() > 0.98
+    assert noise or not is_dropped(result, 0.7 / (2 * np.pi))
 
 
 def test_sources_and_mixtures_are_rebuilt_without_the_rhythm(rhythms):
@@ -161,9 +229,8 @@ def test_the_papers_rules_follow_the_tree(rhythms):
     assert_array_equal(result.bands["kept"], inside)
 
 
-@pytest.mark.parametrize("select", ["auto", "threshold"])
-def test_an_automatic_level_splits_only_around_the_rhythm(rhythms, select):
-    bands = subband_ica(rhythms[0], select=select).bands
+def test_the_papers_automatic_level_splits_only_around_the_rhythm(rhythms):
+    bands = subband_ica(rhythms[0], select="threshold").bands
     assert_array_equal(np.r_[bands["fmin"], 0.5], np.r_[0, bands["fmax"]])
     assert bands["level"][bands["fmin"] >= 0.25].max() < bands["level"][~bands["kept"]].min()
 
@@ -219,7 +286,7 @@ def test_the_order_and_units_of_channels_and_the_order_of_epochs_do_not_matter(r
     second = subband_ica((epochs[::-1] * scales[:, np.newaxis])[:, order], select=select)
     assert not first.bands["kept"].all()
     assert_array_equal(first.bands["kept"], second.bands["kept"])
-    assert_allclose(second.filters * scales[order], first.filters[:, order], atol=2e-3)
+    assert_allclose(second.filters * scales[order], first.filters[:, order], atol=0.01)
     assert_array_equal(subband_ica(epochs, select=select).filters, first.filters)
 
 
@@ -240,6 +307,17 @@ def test_short_epochs_get_a_smaller_tree_or_an_error(rhythms, select):
         ({"dependence": "hsic"}, "dependence must be one of"),
         ({"threshold": 0}, "threshold is a share"),
         ({"decimated": "yes"}, "True or False"),
+        ({"threshold": 0.1}, "threshold has no effect with select='auto'"),
+        ({"threshold": 0.1, "select": "node"}, "threshold has no effect"),
+        ({"decimated": True}, "decimated has no effect"),
+        ({"dependence": "entropy"}, "dependence has no effect"),
+        ({"bands": [(0.1, 0.2)], "select": "node"}, "bands has no effect"),
+        ({"wavelet": "db4", "contrast": "jade"}, "wavelet has no effect"),
+        ({"bands": []}, "pairs of a lower and a higher"),
+        ({"bands": "alpha"}, "pairs of a lower and a higher"),
+        ({"bands": [(0.2, 0.1)]}, "pairs of a lower and a higher"),
+        ({"bands": [(1, 40)]}, "Nyquist frequency of 0.5 cycles per sample"),
+        ({"bands": [(0.1, 0.1001)]}, "holds no leaf"),
         ({"ndim": 3}, "ndim is 3"),
         ({"ndim": 2}, r"\(n_channels, height, width\)"),
     ],

@@ -169,11 +169,9 @@ def test_baselines_and_unfiltered_data(cls, simulation):
     epochs = mne.Epochs(
         raw, mne.make_fixed_length_events(raw, start=1, duration=1.5), tmax=1.2, preload=True
     )
-    with (
-        pytest.warns(RuntimeWarning, match="high-pass"),
-        pytest.warns(RuntimeWarning, match="baseline"),
-    ):
+    with pytest.warns(RuntimeWarning, match="high-pass|baseline") as caught:
         ica = cls(2).fit(epochs)
+    assert len(caught) == 1 + ica.NEEDS_HIGHPASS
     with pytest.warns(RuntimeWarning, match="baseline"):
         ica.apply(epochs.copy())
     with pytest.raises(ValueError, match="baseline"):

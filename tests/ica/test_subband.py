@@ -1,16 +1,19 @@
 import pickle
+from pathlib import Path
 
 import mne
 import numpy as np
 import pytest
+from numpy.lib.recfunctions import drop_fields
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks.subband import SFREQ, coupled_rhythms
+from benchmarks.mixtures import SFREQ, coupled_rhythms, with_drifts
+from benchmarks.recordings import filtered, read
 from mne_thinica import SubbandICA, ThinICA, read_ica, subband_ica, thin_ica
-from mne_thinica.metrics import amari_error
+from mne_thinica.metrics import amari_error, match_sources, repeatability
 from mne_thinica.simulation import simulate_raw
 from mne_thinica.viz.bands import plot_bands
-from tests.helpers import as_epochs, as_raw
+from tests.helpers import as_epochs, as_raw, likeness, sources_of
 
 
 @pytest.fixture(scope="module")
@@ -66,31 +69,67 @@ def test_targets_alone_leave_one_whole_band(raw):
     assert bands[["fmin", "fmax", "kept"]].tolist() == [(0, 80, True)]
 
 
-@pytest.mark.parametrize(("n_channels", "epoched"), [(8, False), (19, False), (32, True)])
-def test_blinks_and_line_noise_keep_their_bands(n_channels, epoched):
-    raw = simulate_raw(n_channels=n_channels).raw.filter(1, None)
-    inst = as_epochs(raw, 1.0) if epoched else raw
-    assert_array_equal(SubbandICA(5).fit(inst).filters_, ThinICA(5).fit(inst).filters_)
+@pytest.mark.parametrize(("n_channels", "count", "epoched"), [(19, None, False), (32, 5, True)])
+def test_one_component_holds_the_blink_of_unfiltered_data(n_channels, count, epoched):
+    raw = simulate_raw(n_channels=n_channels).raw
+    ica = SubbandICA(count).fit(as_epochs(raw, 1.0) if epoched else raw)
+    blink = sources_of(ThinICA(targets="blink").fit(raw.filter(1, None)), raw)
+    assert likeness(sources_of(ica, raw), blink) > 0.9
 
 
-@pytest.mark.parametrize("name", ["S001R03", "S002R01", "S003R01"])
-def test_real_eeg_keeps_every_band(data_folder, name):
-    raw = mne.io.read_raw(next(data_folder.rglob(f"{name}.edf")), preload=True).filter(1, None)
-    assert SubbandICA(10).fit(raw).bands_["kept"].all()
+def test_only_the_papers_rules_ask_for_a_high_pass(simulation):
+    with pytest.warns(RuntimeWarning, match="high-pass"):
+        SubbandICA(2, select="node").fit(simulation.raw)
+
+
+def test_given_bands_are_in_hertz(coupled, tmp_path):
+    SubbandICA(bands=[(13, None)]).fit(coupled[0]).save(tmp_path / "x-ica.fif")
+    ica = read_ica(tmp_path / "x-ica.fif")
+    assert ica.bands == [(13, None)]
+    assert abs(ica.bands_["fmin"][ica.bands_["weight"] > 0].min() - 13) < 0.5
+    assert amari_error(ica.filters_, coupled[1]) < 0.03
+    with pytest.raises(ValueError, match="Nyquist frequency of 125 Hz"):
+        SubbandICA(bands=[(1, 200)]).fit(coupled[0])
+
+
+def test_a_file_of_the_first_version_plots_and_refits(coupled, tmp_path):
+    ica = read_ica(Path(__file__).parent / "data" / "version1_SubbandICA-ica.fif")
+    assert_array_equal(ica.bands_["weight"], ica.bands_["kept"])
+    ica.plot_bands(show=False)
+    # That version took options which had no effect, and had no bands.
+    settings = ica.get_params() | {"decimated": True, "wavelet": "db4", "contrast": "jade"}
+    del settings["bands"]
+    fitted = {"tree_": drop_fields(ica.tree_, "weight"), "scales_": ica.scales_}
+    ica = SubbandICA._restore(ica, {"settings": settings, "fitted": fitted})
+    ica.targets = None
+    assert not ica.fit(coupled[0]).bands_["kept"].all()
+
+
+def test_real_components_repeat_between_runs_and_survive_drifts(data_folder):
+    first, second = (read(name).crop(0, 120) for name in ("S001R03", "S001R04"))
+    fits = [SubbandICA().fit(filtered(raw)) for raw in (first, second)]
+    assert (repeatability(*fits, filtered(first))[1] > 0.9).sum() >= 9  # Infomax has 3
+    assert fits[0].bands_["weight"][fits[0].bands_["fmin"] > 50].max() < 0.1
+    drifting = SubbandICA().fit(with_drifts(first, np.random.default_rng(0)))
+    largest = [sources_of(ica, filtered(first))[:15] for ica in (drifting, fits[0])]
+    assert np.median(match_sources(*largest)[1]) > 0.85
 
 
 def test_bad_settings_fail_at_once():
     with pytest.raises(ValueError, match="orthogonal wavelet"):
         SubbandICA(wavelet="bior2.2")
+    with pytest.raises(ValueError, match="wavelet has no effect"):
+        SubbandICA(wavelet="db4", extraction="hierarchical")
     with pytest.raises(RuntimeError, match="fit the ICA first"):
         SubbandICA().plot_bands()
 
 
-def test_the_plot_shows_every_node_and_marks_the_dropped_bands(fitted):
+def test_the_plot_shows_the_weights_and_marks_the_dropped_bands(fitted):
     axes = fitted.plot_bands(show=False).axes[0]
-    assert_allclose(axes.collections[0].get_array(), fitted.tree_["dependence"])
-    red = [patch.get_x() for patch in axes.patches if np.ptp(patch.get_facecolor()[:3])]
-    assert sorted(red) == fitted.bands_["fmin"][~fitted.bands_["kept"]].tolist()
+    weights, dropped = (patch.get_data() for patch in axes.patches)
+    assert_array_equal(weights.values, fitted.bands_["weight"])
+    assert_array_equal(weights.edges[1:], fitted.bands_["fmax"])
+    assert_array_equal(dropped.values == 0, fitted.bands_["kept"])
     assert axes.get_xlabel() == "Frequency (Hz)"
 
 

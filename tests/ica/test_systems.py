@@ -34,8 +34,9 @@ def test_fit_apply_save_and_read(cls, data_folder, name, tmp_path):
     ica.exclude = [0]
     cleaned = ica.save(tmp_path / "x-ica.fif").apply(raw.copy())
     assert relative(cleaned, raw) > 1e-4
-    for reader in (read_ica, mne.preprocessing.read_ica):
-        assert relative(reader(tmp_path / "x-ica.fif").apply(raw.copy()), cleaned) < 1e-6
+    plain = mne.preprocessing.ICA.apply(ica, raw.copy())  # it does not look for faulty channels
+    for reader, expected in (read_ica, cleaned), (mne.preprocessing.read_ica, plain):
+        assert relative(reader(tmp_path / "x-ica.fif").apply(raw.copy()), expected) < 1e-6
 
 
 @pytest.mark.parametrize("with_references", [False, True])

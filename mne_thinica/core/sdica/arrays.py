@@ -1,27 +1,19 @@
 """Sub-band ICA on arrays (Kopriva and Seršić 2008)."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from ..data.linalg import Array, unit_rows
+from ..data.linalg import Array
 from ..data.segments import Segments
 from ..data.threads import block_threads
-from ..data.whitened import Whitened
 from ..tica.arrays import conclude, prepare
 from ..tica.contrasts.terms import Contrast
 from ..tica.decomposition import Decomposition
-from ..tica.optimizers import Solution
-from ..tica.solver import Options, score, solve
-from .bands import BandOptions, Selection, leaves
-from .chunks import extent, filter_in_place, whiten_in_place
-from .refinement import refine
-from .rules import select_by_rule
-from .screening import SCREENED_RANK, screen
-
-InnerICA: TypeAlias = Callable[[Array], Any]
+from ..tica.solver import Options
+from .bands import BandOptions, Selection, leaves_of
+from .solver import InnerICA, solve_in_bands
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +23,15 @@ class SubbandDecomposition(Decomposition):
     Attributes
     ----------
     tree : structured array
-        A record for each node that was scored: its ``level``, its edges ``fmin`` and ``fmax`` in
-        cycles per sample (for pictures a pair each: down, and across), its ``dependence``,
-        whether all of it was ``kept``, and whether it is a ``leaf``.
+        A record for each node: its ``level``, its edges ``fmin`` and ``fmax`` in cycles per sample
+        (for pictures a pair each: down, and across), its ``dependence``, its ``weight`` from 0 to
+        1, whether all of it was ``kept``, and whether it is a ``leaf``.
+
+    Examples
+    --------
+    >>> result = subband_ica(np.random.default_rng(0).laplace(size=(3, 5000)))
+    >>> float(result.bands["fmax"][-1]), float(result.bands["weight"].max())
+    (0.5, 1.0)
     """
 
     tree: Array
@@ -42,10 +40,21 @@ class SubbandDecomposition(Decomposition):
     @property
     def bands(self) -> Array:
         """The leaves of ``tree``, which tile the spectrum, in frequency order."""
-        return leaves(self.tree)
+        return leaves_of(self.tree)
 
     def transform(self, X: Any) -> Array:
-        """Return the sources of ``X``, with all their bands; pictures give pictures."""
+        """Return the sources, with all their bands.
+
+        Parameters
+        ----------
+        X : array, shape ([n_epochs,] n_channels, n_times) | (n_channels, height, width)
+            Data on the channels of the fit.
+
+        Returns
+        -------
+        array
+            The same shape, with sources in place of channels.
+        """
         if self._selection.kept.ndim == 1:
             return super().transform(X)
         X = _check_pictures(X)
@@ -58,6 +67,11 @@ class SubbandDecomposition(Decomposition):
         ----------
         X : array, shape (..., n_times) | (..., height, width)
             Any signals at the sampling rate of the fit, such as the data or ``transform(data)``.
+
+        Returns
+        -------
+        array
+            The signals without the bands of weight 0; the others keep their size.
         """
         X, ndim = np.asarray(X), self._selection.kept.ndim
         if X.ndim < ndim or X.size == 0:
@@ -72,6 +86,7 @@ def subband_ica(
     n_components: int | float | None = None,
     *,
     ndim: int = 1,
+    bands: Any = None,
     wavelet: Any = "sym8",
     level: int | str = "auto",
     select: str = "auto",
@@ -84,7 +99,10 @@ def subband_ica(
     verbose: Any = None,
     **solver_options: Any,
 ) -> SubbandDecomposition:
-    """Separate sources that depend on each other in some bands, by learning on the others.
+    """Separate sources on the frequency bands in which they are independent.
+
+    By default each source has a variance of its own in each tile of time and frequency, and each
+    band has a weight, which is 0 where sources share a rhythm or a drift.
 
     Parameters
     ----------
@@ -94,16 +112,18 @@ def subband_ica(
         P, as in :func:`thin_ica`.
     ndim : 1 | 2
         Whether the channels hold time series or pictures.
+    bands : list of (float, float) | None
+        The bands to learn on, in cycles per sample from 0 to 0.5, with ``None`` for an open end.
+        For pictures they are rings. By default ``select="auto"`` finds them.
     wavelet : str | pywt.Wavelet
-        Any orthogonal wavelet, for the paper's two rules.
+        Any orthogonal wavelet. It shapes the tiles, or the nodes of the paper's rules.
     level : int | "auto"
-        The depth of the tree, at most 10, or 5 for pictures. ``"auto"`` splits a band only where
-        that pays and the data are long enough.
+        The depth of the tree, at most 10, or 5 for pictures. ``"auto"`` is at most 7, or 4 for
+        pictures, and for the paper's rules splits a band only where that pays.
     select : "auto" | "node" | "threshold"
-        ``"auto"`` drops the bands in which separated sources are clearly dependent, with ideal
-        filters, and equals :func:`thin_ica` if there are none. The paper's rules score wavelet
-        packets of the mixtures: ``"node"`` keeps the least dependent node, and ``"threshold"``
-        the leaves under ``threshold``.
+        ``"auto"`` weighs each band by the dependence that is left in it after separation, and by
+        its level above the noise. The paper's rules score the mixtures: ``"node"`` keeps the
+        least dependent node, and ``"threshold"`` the leaves under ``threshold``.
     threshold : float
         A share of the highest dependence in the tree, for ``select="threshold"``.
     decimated : bool
@@ -111,8 +131,9 @@ def subband_ica(
     dependence : "cumulant" | "entropy"
         How the paper's rules estimate mutual information: by its Eq. 11, or by kernel densities.
     contrast : "auto" | "sobi" | "jade" | "kurtosis" | Cumulants | callable
-        The inner ICA. A function gets the whitened signals of the kept bands, of shape
-        (n_signals, n_samples), and returns at least P filters as rows.
+        The inner ICA, which for any but ``"auto"`` runs on the filtered signals instead of on
+        tiles. A function gets those signals, whitened and of shape (n_signals, n_samples), and
+        returns at least P filters as rows.
     rank, noise_cov, verbose
         As in :func:`thin_ica`.
     **solver_options
@@ -122,95 +143,38 @@ def subband_ica(
     -------
     SubbandDecomposition
         Filters for the original data, patterns from the kept bands, and the bands.
+
+    Raises
+    ------
+    ValueError
+        If an option is given that the chosen rule or solver does not use.
+
+    References
+    ----------
+    I. Kopriva and D. Seršić, "Wavelet packets approach to blind separation of statistically
+    dependent sources", Neurocomputing 71 (2008), 1642–1655.
+
+    Examples
+    --------
+    Three sources share a sine, each at its own phase. The band that holds it is left out:
+
+    >>> rng = np.random.default_rng(0)
+    >>> sources = rng.laplace(size=(3, 8000)) + 2 * np.sin(0.65 * np.arange(8000) + np.c_[:3])
+    >>> bands = subband_ica(rng.normal(size=(3, 3)) @ sources).bands
+    >>> float(bands["weight"][np.searchsorted(bands["fmax"], 0.65 / (2 * np.pi))])
+    0.0
     """
-    bands = BandOptions(ndim, wavelet, level, select, threshold, decimated, dependence)
+    settings = BandOptions(ndim, wavelet, level, select, threshold, decimated, dependence, bands)
     inner = contrast if callable(contrast) else None
     options = Options("auto" if callable(contrast) else contrast, **solver_options)
     if ndim == 2:
         X = _check_pictures(X).swapaxes(0, 1)  # each row of the picture is a stretch
     whitening, data, count = prepare(Segments.from_array(X), n_components, rank, noise_cov, options)
     solution, selection = solve_in_bands(
-        data, count, options.within(whitening), bands, inner, is_noisy=noise_cov is not None
+        data, count, options.within(whitening), settings, inner, is_noisy=noise_cov is not None
     )
     result = conclude(solution, whitening, options)
     return SubbandDecomposition(**vars(result), tree=selection.table(), _selection=selection)
-
-
-@block_threads()
-def solve_in_bands(
-    data: Whitened,
-    count: int,
-    options: Options,
-    bands: BandOptions,
-    inner: InnerICA | None = None,
-    *,
-    is_noisy: bool = False,
-) -> tuple[Solution, Selection]:
-    """Choose the bands and extract ``count`` sources from them. ``data`` may be spoilt.
-
-    ``is_noisy`` says that the data were whitened against noise, which is taken to be white.
-    """
-    selection = (screen if bands.select == "auto" else select_by_rule)(data, bands)
-    if selection.kept.all():
-        return _solve(data, count, options, inner), selection
-    noise = (data.covariance - np.eye(data.rank)) * selection.kept.mean() if is_noisy else None
-    whitening, data = whiten_in_place(_without_dropped(data, selection), noise)
-    if data.rank < count:
-        raise ValueError(
-            f"The bands that select={bands.select!r} kept hold only {data.rank} of the {count} "
-            "sources. Ask for fewer components, or keep more bands."
-        )
-    solution = _solve(data, count, options.within(whitening), inner)
-    rows = solution.unmixing
-    is_default = bands.select == "auto" and inner is None and _is_unconstrained(options)
-    if is_default and count == data.rank <= SCREENED_RANK and not data.is_complex:
-        rows = refine(data, selection.cells, selection.kept.ravel(), rows)
-        solution = replace(solution, scores=score(data, rows, options))
-    patterns = whitening.inverse @ np.linalg.pinv(rows)
-    rows = rows @ whitening.matrix
-    patterns *= np.linalg.norm(rows, axis=1)
-    return replace(solution, unmixing=unit_rows(rows), patterns=patterns), selection
-
-
-def _is_unconstrained(options: Options) -> bool:
-    """Tell whether the user has left the contrast and the geometry of the solution to us."""
-    is_joint = options.extraction == "simultaneous" and not options.is_fixed_point
-    return is_joint and options.contrast == options.orthogonal == "auto"
-
-
-def _without_dropped(data: Whitened, selection: Selection) -> Whitened:
-    cells = selection.cells
-    if selection.packets:
-        return filter_in_place(data, cells.ndim, selection.rebuild, 1)
-    # A stretch with fewer cosines than there are cells would let the dropped bands through.
-    shortest = min(2 * 2**cells.level, *extent(data, cells.ndim))
-    return filter_in_place(
-        data,
-        cells.ndim,
-        lambda pieces: cells.trimmed(selection.rebuild(cells.tapered(pieces))),
-        shortest,
-    )
-
-
-def _solve(data: Whitened, count: int, options: Options, inner: InnerICA | None) -> Solution:
-    """Run our solver, or the user's function; of its filters, those of highest contrast stay."""
-    if inner is None:
-        return solve(data, count, options)
-    dtype = np.result_type(data.z, float)
-    rows = np.atleast_2d(inner(data.z.astype(dtype)))
-    is_valid = rows.ndim == 2 and rows.shape[1] == data.rank and np.can_cast(rows.dtype, dtype)
-    if not (
-        is_valid and np.isfinite(rows).all() and count <= np.linalg.matrix_rank(rows) == len(rows)
-    ):
-        raise ValueError(
-            f"The function passed as contrast must return at least {count} finite, linearly "
-            f"independent filters, as rows of length {data.rank}; got an array of shape "
-            f"{rows.shape} and type {rows.dtype}."
-        )
-    rows = unit_rows(rows.astype(dtype))
-    scores = score(data, rows, options)
-    best = np.sort(np.argsort(-scores, kind="stable")[:count])
-    return Solution(rows[best], scores[best], np.ones(count, bool), scores[best].sum(keepdims=True))
 
 
 def _check_pictures(X: Any) -> Array:

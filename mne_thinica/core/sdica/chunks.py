@@ -1,11 +1,12 @@
 """The working copy as pieces that a filter may span, in one dimension or two.
 
 Pieces are arrays of shape (N, n_pieces, n_times), or (N, n_pieces, height, width). A picture is
-held with one stretch for each of its rows.
+held with one segment for each of its rows.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, product
 
 import numpy as np
@@ -15,14 +16,17 @@ from ..data.segments import Segments, survey
 from ..data.threads import map_blocks
 from ..data.whitened import Whitened, parts
 from ..data.whitening import Whitening, find_whitening
+from ..signal.cosines import Leaves
 
 _EXCERPT_VALUES = 2**19
 _LEAST_EXCERPT = 2**13
-_FILTER_SAMPLES = 2**15
+_FILTER_SAMPLES = 2**14
+_WELL_CONDITIONED = 1e4
+_FILTER_ROWS = 8  # SciPy transforms several at once
 
 
 def extent(data: Whitened, ndim: int) -> tuple[int, ...]:
-    """Return the shape of the picture, or the length that half of the samples' stretches reach."""
+    """Return the shape of the picture, or the length that half of the samples' segments reach."""
     if ndim == 2:
         return len(data.lengths), int(data.lengths[0])
     lengths = np.sort(data.lengths)
@@ -32,7 +36,7 @@ def extent(data: Whitened, ndim: int) -> tuple[int, ...]:
 def batches(data: Whitened, ndim: int, size: int, shortest: int = 1) -> list[Array]:
     """Return views of the data in order, each of about ``size`` samples at most twice over.
 
-    Short stretches of one length share a view, and those under ``shortest`` are left out.
+    Short segments of one length share a view, and those under ``shortest`` are left out.
     """
     if ndim == 2:
         picture = data.z.reshape(data.rank, 1, *extent(data, ndim))
@@ -41,10 +45,10 @@ def batches(data: Whitened, ndim: int, size: int, shortest: int = 1) -> list[Arr
     views, start = [], 0
     for length, run in groupby(data.lengths.tolist()):
         count, together = len(list(run)), max(size // length, 1)
-        stretches = data.z[:, start : start + count * length].reshape(data.rank, count, length)
+        segments = data.z[:, start : start + count * length].reshape(data.rank, count, length)
         start += count * length
         for first in range(0, count if length >= shortest else 0, together):
-            views += [stretches[:, first : first + together, cut] for cut in _cuts(length, size)]
+            views += [segments[:, first : first + together, cut] for cut in _cuts(length, size)]
     return views
 
 
@@ -58,7 +62,7 @@ def excerpt(data: Whitened, ndim: int, rows: Array, least: int) -> Array:
     """Return equal pieces of ``rows`` z, a bounded amount in all, to judge the bands on.
 
     A piece is not cut to under ``least`` samples. Pieces are picked evenly by the rank of their
-    energy, so the order of the stretches does not matter.
+    energy, so the order of the segments does not matter.
     """
     z, rows = data.z, rows.astype(data.z.dtype)
     n_samples = max(_EXCERPT_VALUES // len(rows), _LEAST_EXCERPT)
@@ -83,24 +87,25 @@ def excerpt(data: Whitened, ndim: int, rows: Array, least: int) -> Array:
 
 
 def filter_in_place(
-    data: Whitened, ndim: int, function: Callable[[Array], Array], shortest: int
+    data: Whitened, ndim: int, function: Callable[[Array], Array], shortest: int = 1
 ) -> Whitened:
-    """Pass the pieces through ``function`` row by row, and leave out stretches that are too short.
+    """Pass the pieces through ``function`` and leave out segments that are too short.
 
     ``function`` may shorten a time series. ``data`` is spoilt, and the result is not white.
     """
     views = batches(data, ndim, _FILTER_SAMPLES if ndim == 1 else data.z.shape[1] ** 2, shortest)
 
-    def overwrite(row: int) -> Array:
-        position, lengths = 0, []
+    def overwrite(first: int) -> Array:
+        rows, position, lengths = slice(first, first + _FILTER_ROWS), 0, []
         for view in views:
-            pieces = function(view[row])
-            data.z[row, position : position + pieces.size] = pieces.ravel()
-            position += pieces.size
-            lengths += [pieces.shape[-1]] * (pieces.size // pieces.shape[-1])
+            pieces = function(view[rows])
+            size = pieces[0].size
+            data.z[rows, position : position + size] = pieces.reshape(-1, size)
+            position += size
+            lengths += [pieces.shape[-1]] * (size // pieces.shape[-1])
         return np.array(lengths)
 
-    lengths = map_blocks(overwrite, range(data.rank))[0]
+    lengths = map_blocks(overwrite, range(0, data.rank, _FILTER_ROWS))[0]
     # Close the gaps between the rows, since NumPy would copy a strided array to index it.
     z = data.z.reshape(-1)[: data.rank * lengths.sum()].reshape(data.rank, -1)
     for packed, row in zip(z, data.z, strict=True):
@@ -108,11 +113,18 @@ def filter_in_place(
     return replace(data, z=z, lengths=lengths, is_white=False)
 
 
+def filter_leaves(data: Whitened, leaves: Leaves, gains: Array) -> Whitened:
+    """Do as :func:`filter_in_place`, with ideal filters and a gain for each leaf."""
+    # A segment with fewer cosines than there are leaves would let dropped bands through.
+    shortest = min(2 * 2**leaves.level, *extent(data, leaves.ndim))
+    return filter_in_place(data, leaves.ndim, partial(leaves.filter_inside, gains=gains), shortest)
+
+
 def whiten_in_place(data: Whitened, noise: Array | None = None) -> tuple[Whitening, Whitened]:
     """Whiten again with the least rotation, and return the map too. ``data`` is spoilt."""
-    moments = survey(Segments.from_array(data.z))
+    mean, covariance = _moments(data)
     rank = None if noise is None else data.rank
-    whitening = find_whitening(moments.mean, moments.covariance, rank, noise)
+    whitening = find_whitening(mean, covariance, rank, noise)
     if whitening.rank == data.rank:
         # The principal axes of nearly white data are set by chance, and the search starts there.
         turn = polar_rows(whitening.matrix)
@@ -120,11 +132,22 @@ def whiten_in_place(data: Whitened, noise: Array | None = None) -> tuple[Whiteni
             whitening.mean, adjoint(turn) @ whitening.matrix, whitening.inverse @ turn
         )
     matrix = whitening.matrix.astype(data.z.dtype)
-    mean = whitening.mean.astype(data.z.dtype)[:, np.newaxis]
+    centre = whitening.mean.astype(data.z.dtype)[:, np.newaxis]
 
     def overwrite(part: slice) -> None:
-        data.z[: len(matrix), part] = matrix @ (data.z[:, part] - mean)
+        data.z[: len(matrix), part] = matrix @ (data.z[:, part] - centre)
 
     map_blocks(overwrite, parts(data.z.shape[1], data.rank))
     maps = None if data.maps is None else data.maps @ whitening.inverse
     return whitening, replace(data, z=data.z[: len(matrix)], is_white=noise is None, maps=maps)
+
+
+def _moments(data: Whitened) -> tuple[Array, Array]:
+    """Return the mean and the covariance, in double precision only where single will not do."""
+    every = replace(data, step=1)
+    mean, products = every.average(lambda z: [np.einsum("nt->n", z), z @ adjoint(z)], data.rank)
+    covariance = products - np.outer(mean, mean.conj())
+    if np.linalg.cond(covariance, 1) < _WELL_CONDITIONED:
+        return mean, covariance
+    moments = survey(Segments.from_array(data.z))
+    return moments.mean, moments.covariance

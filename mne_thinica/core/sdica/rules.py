@@ -38,8 +38,8 @@ def select_by_rule(data: Whitened, options: BandOptions) -> Selection:
         limit = options.threshold * max(values.values())
         chosen = [node for node in ends if values[node] < limit] or [Node.root(ndim)]
     for node in chosen:
-        kept[node.cells(depth)] = True
-    return Selection(values, kept, packets)
+        kept[node.leaves(depth)] = True
+    return Selection(values, kept.astype(float), packets)
 
 
 def _score_tree(pieces: Array, depth: int, options: BandOptions) -> dict[Node, float]:

@@ -1,163 +1,103 @@
-"""An excerpt of the data cell by cell, and the trial separations that judge its bands."""
+"""The cross-spectra of an excerpt, and what they say of each band once sources are separated."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
 
 from ..data.linalg import Array, unit_rows
-from ..data.whitened import Whitened
-from ..data.whitening import find_whitening
-from ..signal.cosines import Cells, from_cosines, to_cosines
-from ..tica.contrasts.negentropy import Negentropy
-from ..tica.solver import Options, solve
-from .chunks import whiten_in_place
+from ..signal.cosines import Leaves, to_cosines
 
-# Power under these shares, of a source's own variance and of the strongest source in the cell,
-# may be mere leakage.
-EMPTY = 1e-4
-_LEAKAGE = 0.02
-_TRIAL = Options(max_iter=25)
-_FLATTENING_STEPS = 3
-_DIAGONALISING_STEPS = 6
-
-
-def trial_filters(pieces: Array, count: int) -> tuple[Array, Array]:
-    """Run a brief Thin ICA for at most ``count`` filters, and add their negentropies.
-
-    ``pieces`` may be spoilt.
-    """
-    length, signals = pieces.shape[-1], pieces.reshape(len(pieces), -1)
-    lengths = np.full(signals.shape[1] // length, length)
-    whitening, data = whiten_in_place(Whitened(signals, lengths))
-    rows = solve(data.coarse(), min(count, data.rank), _TRIAL).unmixing
-    return rows @ whitening.matrix, Negentropy(data).evaluate(rows).scores
+# A few clean sources can be parted to many digits, which takes more steps, but cheap ones.
+_PILOT_STEPS = 6, 40
+_PILOT_WORK = 200  # steps times signals
+_TINY = 1e-7  # of the mean power, which is all that single precision resolves
 
 
 @dataclass(frozen=True)
 class Spectra:
-    """Real signals as cosines, and their cross-spectrum in each of K cells.
+    """The cross-spectra of N real signals in each of B bands.
 
     Attributes
     ----------
-    cells : Cells
-        The partition of the spectrum.
-    cosines : array, shape (N, n_pieces, *shape)
-        The transform of the tapered pieces.
-    counts : array, shape (K,)
-        The number of values of one signal in each cell.
-    parts : array, shape (2, K, N, N) | (1, K, N, N)
-        The covariance in each cell and, for time series, the imaginary or lagged part.
+    counts : array, shape (B,)
+        The number of independent values behind each band's estimate.
+    parts : array, shape (2, B, N, N) | (1, B, N, N)
+        The covariance in each band and, for time series, the imaginary or lagged part.
     """
 
-    cells: Cells
-    cosines: Array
     counts: Array
     parts: Array
 
     @classmethod
-    def of(cls, pieces: Array, cells: Cells) -> "Spectra":
-        """Transform an excerpt."""
-        pieces, counts = cells.tapered(pieces), cells.counts(pieces)
-        if cells.ndim == 1:
-            cross = cells.products(fft.rfft(pieces, norm="ortho")[..., : pieces.shape[-1] // 2])
-            parts = np.array([cross.real, cross.imag])
-            parts *= 2  # for the negative frequencies
-            del cross
-        cosines = to_cosines(pieces, cells.ndim)
-        if cells.ndim == 2:
-            parts = cells.products(cosines)[np.newaxis]
-        parts /= counts[:, np.newaxis, np.newaxis]
-        return cls(cells, cosines, counts, parts)
+    def of(cls, pieces: Array, leaves: Leaves) -> "Spectra":
+        """Transform pieces of the shape (N, n_pieces, *shape)."""
+        if leaves.ndim == 1:
+            length = fft.next_fast_len(pieces.shape[-1], real=True)
+            values = fft.rfft(leaves.tapered(pieces), length)[..., : length // 2]
+        else:
+            values = to_cosines(pieces - pieces.mean(axis=(-2, -1), keepdims=True), 2)
+        counts, products = leaves.counts(values), leaves.products(values)
+        products /= counts[:, np.newaxis, np.newaxis]
+        parts = [products.real, products.imag] if leaves.ndim == 1 else [products]
+        return cls(counts, np.array(parts))
 
     @property
-    def everything(self) -> Array:
-        """The choice of all cells."""
-        return np.ones(len(self.counts), bool)
+    def powers(self) -> Array:
+        """The power of each signal in each band, of shape (B, N)."""
+        powers = abs(np.einsum("bii->bi", self.parts[0])).astype(float)
+        return powers + _TINY * powers.mean(axis=0) + np.finfo(np.float32).tiny
 
-    @cached_property
-    def whitener(self) -> Array:
-        """A matrix that whitens the excerpt."""
-        return find_whitening(np.zeros(len(self.cosines)), self.total(self.everything)).matrix
+    @property
+    def levels(self) -> Array:
+        """The geometric mean of the powers in each band."""
+        return np.exp(np.log(self.powers).mean(axis=1))
 
-    def total(self, weights: Array, part: int = 0) -> Array:
-        """Return the covariance, or its lagged part, with a weight on the power of each cell."""
-        return np.einsum("k,kij->ij", weights * self.counts / self.counts.sum(), self.parts[part])
+    def turned(self, unmixing: Array) -> "Spectra":
+        """Return the spectra of some outputs."""
+        unmixing = unmixing.astype(self.parts.dtype)
+        return Spectra(self.counts, unmixing @ self.parts @ unmixing.T)
 
-    def signals(self, gains: Array) -> Array:
-        """Return the pieces with a gain on each cell, and without their faded ends."""
-        weighted = self.cosines * self.cells.expand(gains, self.cosines)
-        return self.cells.trimmed(from_cosines(weighted, self.cells.ndim))
+    def separated(self, weights: Array) -> "Spectra":
+        """Return the spectra of outputs that are as uncorrelated as can be in every band.
 
-    def output(self, row: Array, gains: Array) -> Array:
-        """Return what one filter makes of :meth:`signals`."""
-        cosines = np.tensordot(row[np.newaxis].astype(self.cosines.dtype), self.cosines, 1)
-        return replace(self, cosines=cosines).signals(gains)[0]
-
-    def separate(self, gains: Array) -> tuple[Array, Array]:
-        """Return the filters that Thin ICA learns at these gains, and their negentropies."""
-        return trial_filters(self.signals(gains), len(self.cosines))
-
-    def pilot(self, kept: Array) -> tuple[Array, Array]:
-        """Do as :meth:`separate`, but so that no strong band can bend the result."""
-        filters, negentropies = self.separate(self._flattening(kept))
-        return self._diagonalise(kept, filters, negentropies), negentropies
-
-    def powers(self, filters: Array, kept: Array) -> tuple[Array, Array]:
-        """Scale filters to unit variance on the kept cells, and add their power in each cell."""
-        powers = abs(np.einsum("kii->ki", self.turned(filters))).astype(float)
-        variances = (kept * self.counts) @ powers / self.counts.sum()
-        return filters / np.sqrt(variances)[:, np.newaxis], powers / variances
-
-    def coherence(self, filters: Array, powers: Array, among: Array | slice = slice(None)) -> Array:
-        """Return each cell's squared coherence, averaged over the pairs of some outputs."""
-        levels = powers + _LEAKAGE * powers.max(axis=1, keepdims=True) + EMPTY
-        weights = 1 / levels[:, among]
-        pairs = np.tri(weights.shape[1], k=-1, dtype=bool)
-        total = np.zeros(len(weights))
-        for part in range(len(self.parts)):
-            squares = self.turned(filters[among], part) ** 2 * pairs
-            total += np.einsum("kij,ki,kj->k", squares, weights, weights)
-        return total / max(pairs.sum(), 1)
-
-    def evidence(self, coherence: Array) -> Array:
-        """Express coherence in units of what independent sources have by chance."""
-        return coherence * self.counts / len(self.parts)
-
-    def turned(self, filters: Array, part: int = 0) -> Array:
-        """Return one part of the outputs' cross-spectra."""
-        filters = filters.astype(self.parts.dtype)
-        return filters @ self.parts[part] @ filters.T
-
-    def _flattening(self, kept: Array) -> Array:
-        """Return gains that bring the kept cells down to the median power, whatever the mixing."""
-        weights = kept.astype(float)
-        for _ in range(_FLATTENING_STEPS):
-            total = self.total(weights)
-            ridge = 1e-6 * total.trace() * np.eye(len(total))
-            relative = self.parts[0] @ np.linalg.inv(total + ridge).astype(self.parts.dtype)
-            powers = np.sqrt(abs(np.einsum("kij,kji->k", relative, relative)))
-            floor = max(np.median(powers), EMPTY * powers[kept].mean())
-            weights = kept * floor / np.maximum(powers, floor)
-        return np.sqrt(weights)
-
-    def _diagonalise(self, kept: Array, filters: Array, negentropies: Array) -> Array:
-        """Remove what coherence can be removed, as far as the laws of the sources allow.
-
-        These are Newton steps on the Gaussian likelihood of the cells, with a spring that holds
-        each non-Gaussian source where it is.
+        This is a few Newton steps on the Gaussian likelihood of the weighted bands.
         """
-        shares = kept * self.counts / self.counts[kept].sum()
-        springs = 0.01 + 4 * np.minimum(np.maximum.outer(negentropies, negentropies), 0.1)
-        identity = rows = np.eye(len(filters))
-        for _ in range(_DIAGONALISING_STEPS):
-            turned = self.turned(rows @ filters)
-            powers = abs(np.einsum("kii->ki", turned)) + EMPTY
-            weights = shares[:, np.newaxis] / powers
-            gradient = np.einsum("ki,kij->ij", weights, turned) + springs * (rows - identity)
-            curvature = weights.T @ powers + springs
+        weights = weights / weights.sum()
+        # Start from the axes along which the spectrum tilts, with the bands at one level.
+        flat = weights / self.levels
+        total, tilt = np.tensordot([flat, flat * np.cumsum(weights)], self.parts[0], 1)
+        variances, axes = np.linalg.eigh(total)
+        white = (axes / np.sqrt(np.maximum(variances, _TINY * variances[-1]))).T
+        unmixing = np.linalg.eigh(white @ tilt @ white.T)[1].T @ white
+        real = Spectra(self.counts, self.parts[:1]).turned(unmixing)
+        turn = np.eye(len(unmixing))
+        for _ in range(np.clip(_PILOT_WORK // len(turn), *_PILOT_STEPS)):
+            outputs = real.turned(turn)
+            powers = outputs.powers
+            precisions = weights[:, np.newaxis] / powers
+            gradient = np.einsum("bi,bij->ij", precisions.astype(np.float32), outputs.parts[0])
+            curvature = 1.05 * precisions.T @ powers
             step = (curvature.T * gradient - gradient.T) / (curvature * curvature.T - 1)
             np.fill_diagonal(step, 0)
-            rows = unit_rows(rows - step @ rows / max(1, 2 * np.linalg.norm(step, 2)))
-        return rows @ filters
+            turn = unit_rows(turn - step @ turn / max(1, 2 * np.linalg.norm(step, axis=1).max()))
+        return self.turned(turn @ unmixing)
+
+    def coherence(self, weights: Array, parts: slice = slice(None)) -> Array:
+        """Return each band's squared coherence, averaged over the pairs of signals.
+
+        A pair counts by how far its two signals stand above their usual power in the weighted
+        bands, so that one shared rhythm shows among many sources, and mere leakage does not.
+        """
+        usual = np.exp(np.average(np.log(self.powers), axis=0, weights=weights))
+        powers, scales = self.powers / usual, (1 / usual).astype(self.parts.dtype)
+        pairs = np.triu(np.outer(scales, scales), 1)
+        shared = np.square(self.parts[parts]).sum(axis=0).reshape(len(powers), -1) @ pairs.ravel()
+        return shared / np.vecdot(powers[:, 1:], powers.cumsum(axis=1)[:, :-1])
+
+    def share_left(self, kept: Array, dropped: slice) -> float:
+        """Return the least share of any direction's power that stays if some bands are dropped."""
+        rest = np.tensordot(self.counts * kept, self.parts[0], 1)
+        total = rest + np.tensordot(self.counts[dropped], self.parts[0, dropped], 1)
+        total += np.diag(_TINY * total.diagonal() + np.finfo(np.float32).tiny)
+        return float(np.linalg.eigvals(np.linalg.solve(total, rest)).real.min())

@@ -8,12 +8,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pywt
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from ..data.linalg import Array
 from .cosines import filter_cosines
 
 Taps: TypeAlias = tuple[tuple[float, ...], tuple[float, ...]]
+
+_LEVELS_AT_ONCE = 3
+_WINDOW = 96  # samples that one row of a product advances by
 
 
 class Node(NamedTuple):
@@ -37,7 +41,7 @@ class Node(NamedTuple):
         """Return the band of a level higher up that holds this one."""
         return Node(level, tuple(index >> (self.level - level) for index in self.place))
 
-    def cells(self, level: int) -> tuple[slice, ...]:
+    def leaves(self, level: int) -> tuple[slice, ...]:
         """Return the place of this band in an array of all the nodes at a deeper level."""
         size = 2 ** (level - self.level)
         return tuple(slice(index * size, (index + 1) * size) for index in self.place)
@@ -94,6 +98,21 @@ class Packets:
         return (
             self._descend(signals, ndim) if self.decimated else self._filter(signals, ndim, depth)
         )
+
+    def nodes(self, signals: Array, kept: Array, multiple: int = 1) -> Array:
+        """Return the decimated coefficients of many nodes of one level, on a new first axis.
+
+        ``kept`` tells for each node, with an axis for each dimension, whether it is wanted. The
+        last axis gets a ``multiple`` of coefficients.
+        """
+        level = len(kept).bit_length() - 1
+        count = multiple * max(round(signals.shape[-1] / (multiple << level)), 1)
+        if kept.ndim == 1:
+            return _nodes(self._taps, signals, level, np.flatnonzero(kept), count)
+        places = np.arange(len(kept))
+        down = _nodes(self._taps, signals.swapaxes(-1, -2), level, places)
+        both = _nodes(self._taps, down.swapaxes(-1, -2), level, places, count)
+        return both.swapaxes(0, 1)[kept]
 
     def rebuild(self, signals: Array, nodes: Collection[Node]) -> Array:
         """Analyse signals, and synthesise them again from nodes that do not overlap."""
@@ -157,6 +176,58 @@ class Packets:
         }
         rebuilt = pywt.idwtn(bands, self.wavelet, "symmetric", range(-len(node.place), 0))
         return rebuilt[tuple(slice(length) for length in signals.shape)]
+
+
+def _nodes(taps: Taps, signals: Array, level: int, places: Array, count: int = 0) -> Array:
+    """Return ``count`` coefficients of the nodes at ``places`` along the last axis.
+
+    A few levels at a time are one product with a banded matrix, which is several times faster
+    than PyWavelets' own loops.
+    """
+    count = count or -(-signals.shape[-1] // 2**level)
+    if level == 0:
+        return _mirrored(signals, 0, count)[np.newaxis]
+    paths = places ^ (places >> 1)  # a high-pass mirrors the spectrum, so the order is Gray's
+    nodes, names = signals[np.newaxis], np.zeros(1, int)
+    while level:
+        depth = min(level, _LEVELS_AT_ONCE)
+        level -= depth
+        step, total = 2**depth, count << level
+        together = min(total, _WINDOW // step)
+        matrix = _bank(taps, depth, together).astype(signals.dtype)
+        n_windows, overlap = -(-total // together), len(matrix) - together * step
+        padded = _mirrored(nodes, overlap // 2, n_windows * together * step + overlap)
+        windows = sliding_window_view(padded, len(matrix), -1)[..., :: together * step, :]
+        children = (windows.reshape(-1, len(matrix)) @ matrix).reshape(*nodes.shape[:-1], -1, step)
+        wanted = paths if level == 0 else np.unique(paths >> level)
+        nodes = children[np.searchsorted(names, wanted >> depth), ..., :total, wanted % step]
+        names = wanted
+    return nodes
+
+
+def _mirrored(signals: Array, before: int, length: int) -> Array:
+    """Return ``length`` samples of the mirrored signals, from ``before`` ahead of their start."""
+    size = signals.shape[-1]
+    outside = np.r_[-before:0, size : length - before] % (2 * size)
+    ends = signals[..., np.minimum(outside, 2 * size - 1 - outside)]
+    return np.concatenate(
+        [ends[..., :before], signals[..., : length - before], ends[..., before:]], -1
+    )
+
+
+@lru_cache(maxsize=16)
+def _bank(taps: Taps, depth: int, together: int) -> Array:
+    """Return the matrix that takes a window to ``together`` coefficients of each of its nodes."""
+    filters = [np.ones(1)]
+    for level in range(depth):
+        dilated = np.zeros((2, (len(taps[0]) - 1) * 2**level + 1))
+        dilated[:, :: 2**level] = taps
+        filters = [np.convolve(parent, half) for parent in filters for half in dilated]
+    step, length = 2**depth, len(filters[0])
+    matrix = np.zeros((length + (together - 1) * step, together, step))
+    for index in range(together):
+        matrix[index * step :, index][:length] = np.transpose(filters)[::-1]
+    return matrix.reshape(len(matrix), -1)
 
 
 def _responses(

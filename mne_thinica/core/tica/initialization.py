@@ -38,7 +38,7 @@ def search(
     families.append(_by_tails(data))
     if pool == data.rank:
         maps = data.maps if use_maps and count == data.rank else None
-        families[0] = families[0] if maps is None else _sphering(maps)
+        families[0] = families[0] if maps is None else sphering(maps)
         totals = [objective.evaluate(family).scores.sum() for family in families]
         # Among many weak sources, sphering starts lower than the other families and ends higher.
         totals[0] += 0 if maps is None else min(totals[0], _HEAD_START * data.rank)
@@ -82,7 +82,7 @@ def _off_saddles(objective: Objective, data: Whitened, solution: Solution) -> Ar
     return None if np.array_equal(unmixing, solution.unmixing) else unmixing
 
 
-def _sphering(maps: Array) -> Array:
+def sphering(maps: Array) -> Array:
     """Return the N orthonormal rows whose outputs are most like single sensors."""
     unmixing = polar_rows(maps)
     if len(maps) == maps.shape[1]:

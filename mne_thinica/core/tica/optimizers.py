@@ -53,6 +53,8 @@ class Solution:
         The sources' directions in z, if they are not those of least squares.
     reached, tol : float
         The largest turn, in radians, of a row that has not converged, and what was asked for.
+    shares : array, shape (P,) | None
+        The share of each source's variance that is not drift, if the solver has left one out.
     """
 
     unmixing: Array
@@ -62,6 +64,7 @@ class Solution:
     patterns: Array | None = None
     reached: float = 0.0
     tol: float = 0.0
+    shares: Array | None = None
 
     @property
     def directions(self) -> Array:

@@ -1,0 +1,161 @@
+"""Sub-band ICA on whitened data: choose the bands, filter, separate, and map the result back."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..data.linalg import Array, unit_rows
+from ..data.threads import block_threads
+from ..data.whitened import Whitened
+from ..data.whitening import Whitening
+from ..tica.optimizers import Solution
+from ..tica.solver import Options, score, solve
+from .bands import BandOptions, Selection
+from .chunks import filter_in_place, filter_leaves, whiten_in_place
+from .likelihood import TileFit
+from .rules import select_by_rule
+from .weights import BandWeights, weigh_bands
+
+# From this share and this number of sources on, separating all of them is as fast, and better.
+_THIN_SHARE, _THIN_COUNT = 0.2, 8
+
+InnerICA: TypeAlias = Callable[[Array], Any]
+
+
+def suits_tiles(options: Options) -> bool:
+    """Tell whether the user has left the contrast and the geometry of the solution to us."""
+    is_joint = options.extraction == "simultaneous" and not options.is_fixed_point
+    return is_joint and options.contrast == options.orthogonal == "auto"
+
+
+def check_wavelet_is_used(bands: BandOptions, is_tiled: bool) -> None:
+    """Refuse a wavelet where ``select="auto"`` has no tiles, and so only ideal filters."""
+    if bands.select == "auto" and bands.has_own_wavelet and not is_tiled:
+        raise ValueError(
+            'wavelet has no effect here, so leave it out. With select="auto" it shapes the tiles '
+            "of the default solver. There are none with another contrast, extraction or "
+            "optimizer, with orthogonal=True, a given noise or complex data."
+        )
+
+
+@block_threads()
+def solve_in_bands(
+    data: Whitened,
+    count: int,
+    options: Options,
+    bands: BandOptions,
+    inner: InnerICA | None = None,
+    *,
+    is_noisy: bool = False,
+) -> tuple[Solution, Selection]:
+    """Weigh the bands and extract ``count`` sources from them. ``data`` may be spoilt.
+
+    ``is_noisy`` says that the data were whitened against noise, which is taken to be white.
+    """
+    is_tiled = suits_tiles(options) and not (inner or is_noisy or data.is_complex)
+    check_wavelet_is_used(bands, is_tiled)
+    if bands.select == "auto":
+        weighed = weigh_bands(data, bands)
+        selection, gains = weighed.selection(weighed.broad), weighed.gains
+        if weighed.leaves.level == 0 or data.rank == 1:
+            return _inner_ica(data, count, options, inner), selection
+        if is_tiled:
+            return _solve_in_tiles(data, count, options, bands, weighed)
+    else:
+        selection = select_by_rule(data, bands)
+        if selection.kept.all():
+            return _inner_ica(data, count, options, inner), selection
+        gains = selection.weights
+    noise = (data.covariance - np.eye(data.rank)) * np.mean(gains**2) if is_noisy else None
+    if bands.select == "auto":
+        data = filter_leaves(data, weighed.leaves, gains)
+    else:
+        data = filter_in_place(data, bands.ndim, selection.rebuild)
+    whitening, data = _whitened(data, count, noise)
+    solution = _inner_ica(data, count, options.within(whitening), inner)
+    return _on_all_bands(solution, whitening), selection
+
+
+def _solve_in_tiles(
+    data: Whitened, count: int, options: Options, bands: BandOptions, weighed: BandWeights
+) -> tuple[Solution, Selection]:
+    """Refine a few sources of Thin ICA, or separate all of them and keep the best."""
+    is_given = not (isinstance(options.init, str) and options.init == "auto")
+    is_thin = is_given or count < min(max(_THIN_SHARE * data.rank, _THIN_COUNT), data.rank)
+    # Thin ICA's search should see the sources at their own sizes, or it would pass over blinks.
+    gains = np.sign(weighed.broad) if is_thin else weighed.gains
+    whitening, data = _whitened(filter_leaves(data, weighed.leaves, gains), count)
+    fit = TileFit(data, weighed, bands.packets, options.within(whitening))
+    solution = fit.extract(count) if is_thin else fit.separate()
+    tiles, part = fit.tiles, fit.by_samples.mean()
+    selection = weighed.selection(part * weighed.broad + (1 - part) * weighed.weights)
+    unfiltered = tiles.powers / weighed.by_tiles(gains**2)[tiles.kept] / tiles.kept.size
+    if count < len(solution.unmixing):
+        solution = _best(solution, count, data, tiles.variances(solution.unmixing, unfiltered))
+    totals = np.linalg.norm(solution.unmixing @ whitening.matrix, axis=1) ** 2
+    shares = tiles.variances(solution.unmixing, unfiltered) / totals
+    if weighed.broad[0] == 0 and np.median(shares) < 0.5:  # drifts would decide the order
+        solution = replace(solution, shares=shares)
+    return _on_all_bands(solution, whitening), selection
+
+
+def _whitened(data: Whitened, count: int, noise: Array | None = None) -> tuple[Whitening, Whitened]:
+    """Whiten filtered data in place, if they still hold ``count`` sources."""
+    whitening, data = whiten_in_place(data, noise)
+    if data.rank < count:
+        raise ValueError(
+            f"The bands that were kept hold only {data.rank} of the {count} sources. Ask for "
+            "fewer components, or keep more bands."
+        )
+    return whitening, data
+
+
+def _best(solution: Solution, count: int, data: Whitened, variances: Array) -> Solution:
+    """Keep the sources that stand out most, by their score and their size at the sensors."""
+    patterns = solution.directions
+    sizes = np.linalg.norm(patterns if data.maps is None else data.maps @ patterns, axis=0)
+    merits = (solution.scores - solution.scores.min()) * sizes * np.sqrt(variances)
+    best = np.sort(np.argsort(-merits, kind="stable")[:count])
+    return replace(
+        solution,
+        unmixing=solution.unmixing[best],
+        scores=solution.scores[best],
+        converged=solution.converged[best],
+        patterns=patterns[:, best],
+    )
+
+
+def _on_all_bands(solution: Solution, whitening: Whitening) -> Solution:
+    """Express a solution on the data as they were before the filter."""
+    unmixing = solution.unmixing @ whitening.matrix
+    patterns = whitening.inverse @ solution.directions * np.linalg.norm(unmixing, axis=1)
+    return replace(solution, unmixing=unit_rows(unmixing), patterns=patterns)
+
+
+def _inner_ica(data: Whitened, count: int, options: Options, inner: InnerICA | None) -> Solution:
+    """Run our solver, or the user's function; of its filters, those of highest contrast stay."""
+    if inner is None:
+        return solve(data, count, options)
+    dtype = np.result_type(data.z, float)
+    unmixing = np.atleast_2d(inner(data.z.astype(dtype)))
+    is_valid = (
+        unmixing.ndim == 2 and unmixing.shape[1] == data.rank and np.can_cast(unmixing.dtype, dtype)
+    )
+    if not (
+        is_valid
+        and np.isfinite(unmixing).all()
+        and count <= np.linalg.matrix_rank(unmixing) == len(unmixing)
+    ):
+        raise ValueError(
+            f"The function passed as contrast must return at least {count} finite, linearly "
+            f"independent filters, as rows of length {data.rank}; got an array of shape "
+            f"{unmixing.shape} and type {unmixing.dtype}."
+        )
+    unmixing = unit_rows(unmixing.astype(dtype))
+    scores = score(data, unmixing, options)
+    best = np.sort(np.argsort(-scores, kind="stable")[:count])
+    return Solution(
+        unmixing[best], scores[best], np.ones(count, bool), scores[best].sum(keepdims=True)
+    )
