@@ -167,5 +167,6 @@ def focus(scene: Scene, pattern: Array) -> dict[str, float]:
     alike = np.sort(values * np.sign(values[abs(values).argmax()]))[::-1]
     return {
         "second_channel": float(alike[1] / max(sizes[0], 1e-300)),
+        "other_sign": float(-alike[-1] / max(sizes[0], 1e-300)),
         "focus": float((sizes[: -(-len(sizes) // 4)] ** 2).sum() / max(sizes @ sizes, 1e-300)),
     }

@@ -16,6 +16,7 @@ _REACHES = (0.5, 0.22, 0.3, 0.4, 0.65, 0.9)  # radians over which a field falls 
 _BRAIN = list(product((0.0, 0.5), (0.0, 0.35, 0.8, 1.5), (0.5, 0.75, 1.1)))
 _ROWS = [["Fp1", "Fp2"], ["F3", "Fz", "F4"], ["P3", "Pz", "P4", "O1", "O2"]]
 _LEAST_ELECTRODES, _ENOUGH_ELECTRODES = 4, 8
+_DISCOUNT = 0.6
 _LEAST_FOR_SPREAD = 6
 _SMOOTHNESS = 6.0
 _NEIGHBOURS = 5  # of a Laplacian
@@ -111,7 +112,13 @@ class Geometry:
 
     def sideways_fit(self, pattern: Array) -> float:
         """Return the correlation of a map with that of a sideways glance."""
-        return float(abs(self._sideways @ self._shape(pattern)).max())
+        shape, fields = self._apart(pattern, self._sideways, self._frontal[0])
+        return float(abs(fields @ shape).max())
+
+    def _apart(self, pattern: Array, fields: Array, other: Array) -> list[Array]:
+        """Discount the eyes' other direction, seldom quite absent, in a map and its models."""
+        share = _DISCOUNT * (len(self.eeg) >= _ENOUGH_ELECTRODES)
+        return [unit_rows(one - share * np.multiply.outer(one @ other, other)) for one in (self._shape(pattern), fields)]
 
     def frontal_fit(self, pattern: Array) -> dict[str, float]:
         """Return how well a symmetric frontal source explains a map, and how far back it reaches.
@@ -119,13 +126,8 @@ class Geometry:
         The second is its size at F3, Fz and F4 over that at Fp1 and Fp2, against the back of the
         head. Electrodes that the montage lacks are filled in from the source that fits best.
         """
-        shape, fields = self._shape(pattern), self._frontal
-        if len(self.eeg) >= _ENOUGH_ELECTRODES:  # one lid may move more, or the eyes turn as well
-            sideways = self._sideways[0]
-            shape, fields = (
-                one - 0.6 * np.multiply.outer(one @ sideways, sideways) for one in (shape, fields)
-            )
-        fits = unit_rows(fields) @ unit_rows(shape)
+        shape, fields = self._apart(pattern, self._frontal, self._sideways[0])
+        fits = fields @ shape
         best = abs(fits).argmax()
         if len(self.eeg) < _LEAST_FOR_SPREAD:
             return {"map_fit": abs(fits[best])}

@@ -10,12 +10,13 @@ from ..artifacts.safety import MOST_GROWTH, is_spared
 from ..core.data.linalg import Array
 from ..quality.record import Quality
 from ..quality.screening import annotate
-from ..quality.verification import Events, held_out_left, share_left, worst_part
+from ..quality.verification import Events, held_out_left, plain_left, share_left, worst_part
 from .training import Training
 
 # The shares of an average that may stay, in all and on any channel in any part, without a concern.
 _MOST_LEFT = {"blink": (0.2, 0.2)}
 _MOST_LEFT_OTHERWISE = (0.5, np.inf)
+_HELD_OUT_MARGIN = 1.3  # what chance adds to a share that is measured on half of the events
 _MOST_ALPHA = 0.1
 _MOST_BAD = 0.25  # of the channels, or of the time
 
@@ -84,30 +85,25 @@ def verify(
 
 
 def _about_events(
-    job: Extraction,
-    training: Training,
-    label: str,
-    events: Events,
-    share: float,
-    patterns: Array,
-    filters: Array,
+    job: Extraction, training: Training, label: str, events: Events, share: float, patterns: Array, filters: Array
 ) -> list[str]:
-    context = job.scene.context
+    context, is_used = job.scene.context, job.scene.is_used
     most, most_in_part = _MOST_LEFT.get(label, _MOST_LEFT_OTHERWISE)
-    if not job.is_visible(events):
+    if label != "blink" and not job.is_visible(events):
         return []
-    if (
-        share > most
-        and label == "ecg"
-        and is_spared(label, context)
-        and not context.is_intracranial
-    ):
+    if share > most and is_spared(label, context) and not context.is_intracranial:
         return [
             "A pulse like a heartbeat was found and kept: without a sound ECG lead it might be "
             'epileptic activity. If it is the heart, add "ecg" to the targets.'
         ]
-    if share > most:
+    plain = plain_left(events, patterns, filters, is_used)
+    if min(share, _HELD_OUT_MARGIN * plain) > most:
         return [f"{share:.0%} of the average {noun(label)} is still there."]
+    if label == "blink" and plain > most and not context.has_meg:
+        return [
+            f"The blinks are too small or too few to be sure of: up to {plain:.0%} of their "
+            "average may still be there."
+        ]
     worst, channel, part = worst_part(events, patterns, filters, job.scene.is_used)
     if worst > most_in_part:
         first, last = (

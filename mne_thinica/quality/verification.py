@@ -91,6 +91,13 @@ def share_left(events: Events, patterns: Array, filters: Array, is_used: Array) 
     return _ratio(*_powers(events, patterns, filters, events.strong(is_used)))
 
 
+def plain_left(events: Events, patterns: Array, filters: Array, is_used: Array) -> float:
+    """Do as :func:`share_left` on the plain average, whose noise counts as left too."""
+    average, channels = events.waves.mean(axis=0), events.strong(is_used)
+    after = average[channels] - patterns[channels] @ (filters @ average)
+    return _ratio(average[channels] ** 2, after**2)
+
+
 def _ratio(before: Array, after: Array) -> float:
     return float(np.clip(after.sum() / before.sum(), 0, 1) ** 0.5) if before.sum() > 0 else 1.0
 
