@@ -7,6 +7,7 @@ import mne
 import numpy as np
 from scipy.signal import butter, find_peaks, sosfiltfilt, welch
 
+from mne_thinica.adapters.names import electrode
 from mne_thinica.adapters.positions import template_positions
 
 from .harness import data_folder
@@ -31,7 +32,9 @@ def band(data, sfreq, low, high):
 
 def blink_peaks(raw):
     """Return Fpz at 1 to 8 Hz, and its peaks above 4.5 robust standard deviations."""
-    course = filtered(raw.copy().pick("Fpz."), 1, 8).get_data()[0]
+    course = filtered(
+        raw.copy().pick([name for name in raw.ch_names if electrode(name) == "fpz"]), 1, 8
+    ).get_data()[0]
     spread = 1.4826 * np.median(abs(course - np.median(course)))
     return course, find_peaks(course, 4.5 * spread, distance=0.3 * raw.info["sfreq"])[0]
 
@@ -104,9 +107,9 @@ def blink_train(times, rng, *, interval=3.0, width=0.06, donor=None):
     return course
 
 
-def bump(raw, electrode, reach):
+def bump(raw, name, reach):
     """Return a map that falls off as a Gaussian of ``reach`` metres around an electrode."""
-    centre = template_positions(mne.create_info([electrode], 1.0, "eeg"))
+    centre = template_positions(mne.create_info([name], 1.0, "eeg"))
     return np.exp(-0.5 * ((template_positions(raw.info) - centre) ** 2).sum(axis=1) / reach**2)
 
 

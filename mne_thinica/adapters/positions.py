@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.data.linalg import Array, unit_rows
 from .names import electrodes
+from .private import pick_info, set_locked
 
 HEAD_CENTRE = np.array([0.0, 0.012, 0.04])
 HOW_TO_SET = (
@@ -98,7 +99,10 @@ def place_electrodes(info: mne.Info, source: mne.Info | None = None) -> None:
         positions = {name: np.array(place) for place, name in placed.items()}
         montage = mne.channels.make_dig_montage(positions, coord_frame="head")
         with mne.use_log_level("error"):
-            info.set_montage(montage, on_missing="ignore")
+            electrodes_only = pick_info(info, eeg).set_montage(montage, on_missing="ignore")
+        for index, channel in zip(eeg, electrodes_only["chs"], strict=True):
+            info["chs"][index].update(loc=channel["loc"], coord_frame=channel["coord_frame"])
+        set_locked(info, dig=electrodes_only["dig"])
     info["bads"] = [info.ch_names[i] for i in eeg if info.ch_names[i] not in placed.values()]
 
 

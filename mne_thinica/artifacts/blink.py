@@ -7,10 +7,11 @@ from itertools import islice
 
 import numpy as np
 
-from ..core.data.linalg import Array
+from ..core.data.linalg import Array, unit_rows
 from ..core.data.segments import covered
+from ..core.signal.covariance import output_power
 from ..core.signal.events import background, large_peaks, robust_scores, upright
-from ..quality.verification import Events
+from ..quality.verification import Events, worst_part
 from . import eyes
 from .context import Context
 from .extraction import Extraction
@@ -26,7 +27,11 @@ _CYCLE = 1.1  # seconds, the longest cycle of the delta rhythm
 _SPAN = (-0.25, 0.45)  # seconds around its peak that a blink fills
 _LONGEST_PERIOD = 3.0  # seconds, of periodic discharges
 _ENOUGH = 0.04  # the share of the average blink that may stay
+_CHANGED = 0.08  # and in any part of the recording
 _SURE, _DOUBTFUL = 0.85, 0.1  # scores that end the search, and that make a concern of a no
+_FOCAL = 0.005  # the score that a map needs by itself
+_CLUSTERS = 10
+_LEAST_SIZE, _ALIKE = 0.4, 0.85  # what a further blink needs of the usual size and map
 _SAME = 0.98  # the likeness of two maps that lead to one result
 _OTHER_SOURCE = 6.0  # times the usual power
 _OF_THE_PLACE = ("map_fit", "spread", "near_eyes")
@@ -103,7 +108,11 @@ def extract(job: Extraction) -> None:
     """Extract the blinks. The positions, the leads, the largest waves and a blind fit propose."""
     scene = job.scene
     tried: list[tuple[Candidate, Verdict]] = []
-    for proposals in (eyes.guesses(scene, sideways=False), _recurring_maps(job), _blind_maps(job)):
+    for proposals in (
+        eyes.guesses(scene, sideways=False),
+        islice(_recurring_maps(job), 3),
+        _blind_maps(job),
+    ):
         for start in proposals:
             if all(
                 abs(scene.shapes(start) @ scene.shapes(one.pattern)) < _SAME for one, _ in tried
@@ -113,6 +122,11 @@ def extract(job: Extraction) -> None:
                 break
         if any(verdict.score > _SURE for _, verdict in tried):
             break
+    else:  # a sharp filter suppresses frequent blinks if their map is not quite the guess
+        tried += [
+            _follow(job, start, is_blunt=True)
+            for start in islice(eyes.guesses(scene, sideways=False), 1)
+        ]
     tried.sort(key=lambda pair: -pair[1].score)
     if tried and tried[0][1].holds:
         _take(job, *tried[0])
@@ -134,11 +148,12 @@ def extract(job: Extraction) -> None:
             name = scene.context.recording.info.ch_names[
                 (abs(candidate.pattern) * scene.is_used).argmax()
             ]
-            job.concerns.append(
+            sentence = (
                 f"{len(candidate.samples)} waves like blinks, largest at {name}, were kept, "
                 f"since they may be something else: {verdict.reason}. Check them, and the "
                 "channels' names and positions."
             )
+            job.concerns.append((candidate.pattern, sentence))
             break
 
 
@@ -150,7 +165,7 @@ def _wave_score(verdict: Verdict) -> float:
     return weigh("blink", features).score if features else 0.0
 
 
-def _follow(job: Extraction, start: Array) -> tuple[Candidate, Verdict]:
+def _follow(job: Extraction, start: Array, *, is_blunt: bool = False) -> tuple[Candidate, Verdict]:
     scene = job.scene
 
     def find(course: Array) -> tuple[Array, Array]:
@@ -158,30 +173,69 @@ def _follow(job: Extraction, start: Array) -> tuple[Candidate, Verdict]:
         is_new = ~covered(scene.busy, peaks)
         return peaks[is_new], heights[is_new]
 
-    candidate = eyes.follow(scene, start, job.patterns, find, _kernel(scene.context.sfreq))
+    candidate = eyes.follow(
+        scene, start, job.patterns, find, _kernel(scene.context.sfreq), is_blunt=is_blunt
+    )
     return candidate, _judge(scene, candidate)
 
 
+def _completed(job: Extraction, candidate: Candidate) -> Candidate:
+    """Add the blinks whose map is a little different, as after a change of an electrode.
+
+    The best filter for the others suppresses just those, and would hide them from the checks too.
+    """
+    scene, sfreq = job.scene, job.scene.context.sfreq
+    course = scene.course(
+        scene.forgiving(eyes.BLUNT).filters(np.c_[candidate.pattern, job.patterns])[0]
+    )
+    course = scene.context.band(course, None, _LOWPASS)
+    usual = np.median(course[candidate.samples])
+    peaks = large_peaks(course / usual, _LEAST_SIZE, 0.3 * sfreq, share=0)
+    known = np.vstack(
+        [scene.busy, candidate.samples[:, np.newaxis] + np.array([-0.3, 0.3]) * sfreq]
+    )
+    if not len(peaks := peaks[~covered(known, peaks)]):
+        return candidate
+    shapes = scene.shapes(scene.maps(peaks, _kernel(sfreq)))
+    peaks = peaks[abs(shapes @ scene.shapes(candidate.pattern)) > _ALIKE]
+    # Slow waves of the brain reach that size too, unless the blinks stand well above them.
+    peaks = peaks[abs(robust_scores(course)[peaks]) > 1.5 * _LEAST_HEIGHT]
+    samples = np.r_[candidate.samples, peaks]
+    heights = np.r_[candidate.heights, course[peaks] / usual * np.median(candidate.heights)]
+    return replace(candidate, samples=np.sort(samples), heights=heights[samples.argsort()])
+
+
 def _take(job: Extraction, candidate: Candidate, verdict: Verdict) -> None:
-    scene = job.scene
+    scene, candidate = job.scene, _completed(job, candidate)
     job.set_aside(
         candidate.samples[:, np.newaxis] + np.multiply(_SPAN, scene.context.sfreq).astype(int)
     )
-    job.offer("blink", _events(scene, candidate), verdict, _ENOUGH, ALPHA_FOR_PLAIN)
+    events, first = _events(scene, candidate), len(job.components)
+    job.offer("blink", events, verdict, _ENOUGH, ALPHA_FOR_PLAIN)
+    if len(job.components) > first:  # the map may have changed in the course of the recording
+        worst, _, part = worst_part(events, job.patterns, job.filters(), scene.is_used)
+        if worst > _CHANGED:
+            job.extend("blink", part, _ENOUGH, len(job.components), most=1)
+
+
+def _is_focal(scene: Scene, pattern: Array) -> bool:
+    """Tell whether a map is worth following, wherever it lies."""
+    features = eyes.focus(scene, pattern)
+    return scene.context.has_meg or not features or weigh("blink", features).score > _FOCAL
 
 
 def _blind_maps(job: Extraction) -> Iterator[Array]:
     """Yield the maps of the two independent sources whose slow peaks stand out most."""
-    scene = job.scene
-    heights = [
-        find_events(course, scene.context)[1]
-        for course in scene.data.outputs(scene.blind).astype(float)
-    ]
-    merits = np.array(
-        [np.median(abs(one)) * min(len(one), 12) if len(one) > 1 else 0 for one in heights]
-    )
-    for index in np.argsort(-merits)[: min(np.count_nonzero(merits), 2)]:
-        yield scene.mixing @ scene.blind[index]
+    scene, merits = job.scene, {}
+    for index, unmixing in enumerate(scene.blind):
+        if _is_focal(scene, scene.mixing @ unmixing):
+            heights = find_events(scene.data.outputs(unmixing).astype(float), scene.context)[1]
+            merits[index] = (
+                np.median(abs(heights)) * min(len(heights), 12) if len(heights) > 1 else 0
+            )
+    for index in sorted(merits, key=merits.__getitem__, reverse=True)[:2]:
+        if merits[index]:
+            yield scene.mixing @ scene.blind[index]
 
 
 def _recurring_maps(job: Extraction, least: float = 0) -> Iterator[Array]:
@@ -193,8 +247,7 @@ def _recurring_maps(job: Extraction, least: float = 0) -> Iterator[Array]:
     thinned, sfreq = scene.thinned, scene.context.sfreq
     white = scene.rough.whitener
     free = np.eye(len(white)) - white @ stopped @ np.linalg.pinv(white @ stopped)
-    points = (free @ white @ scene.mixing).astype(np.float32) @ thinned.points
-    power = np.einsum("nt,nt->t", points, points)
+    power = output_power(free @ white @ scene.mixing, thinned.points)
     least = least * np.median(power)
     power[covered(scene.busy + np.array([-1, 1]) * round(0.3 * sfreq), thinned.instants)] = 0
     peaks = large_peaks(power, least, 0.4 * sfreq / thinned.step, share=0)
@@ -206,9 +259,10 @@ def _recurring_maps(job: Extraction, least: float = 0) -> Iterator[Array]:
     shapes = scene.shapes(maps)
     is_alike = (shapes @ shapes.T > 0.85) * 1.0
     weights = np.minimum(power[peaks] / np.median(power[peaks]), 4)
-    for _ in range(3):
+    for _ in range(_CLUSTERS):
         members = is_alike[(is_alike @ weights).argmax()] * (weights > 0)
         if members.sum() < (5 if least else 2):
             return
-        yield members @ (maps / (np.linalg.norm(maps, axis=1, keepdims=True) + 1e-300))
+        if _is_focal(scene, pattern := members @ unit_rows(maps)):
+            yield pattern
         weights = weights * (1 - members)

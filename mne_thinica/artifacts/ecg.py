@@ -1,5 +1,7 @@
 """The heartbeat: its events from a lead or from a blind search, and its extraction."""
 
+from itertools import chain
+
 import numpy as np
 
 from ..core.data.linalg import Array
@@ -61,12 +63,13 @@ def extract(job: Extraction, lead: str | None = None, label: str = "ecg") -> Non
     if beats is None and lead is None:
         sources = job.free(np.vstack([scene.blind, scene.fast]))
         sources = sources[sources.any(axis=1)]
-        courses = scene.data.outputs(sources)
-        found = map_blocks(
-            lambda i: _pulse(scene, courses[i].astype(float), scene.mixing @ sources[i]),
-            range(len(sources)),
-            courses.shape[1],
-        )
+
+        def pulses(batch: Array) -> list[tuple[Array, Verdict]]:
+            courses, maps = scene.data.outputs(batch), batch @ scene.mixing.T
+            return [_pulse(scene, *source) for source in zip(courses, maps, strict=True)]
+
+        batches = [sources[first : first + 2] for first in range(0, len(sources), 2)]
+        found = chain(*map_blocks(pulses, batches, scene.data.z.shape[1]))
         beats, pulse = max(found, key=lambda pair: pair[1].score, default=(None, None))
     if beats is None or len(beats) < LEAST_BEATS or (pulse and not pulse.holds):
         return

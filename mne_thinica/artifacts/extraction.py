@@ -55,10 +55,12 @@ class Extraction:
         The labels that are to stay in the data.
     components : list of Component
         What has been taken.
+    sought : list of str
+        The artifacts that have been looked for.
     seen : list of tuple
         The label and the events of each artifact that was found, taken or not.
-    concerns : list of str
-        What was seen and kept.
+    concerns : list of tuple
+        The map of each thing that was seen and kept, and a sentence on it.
     own_alpha : float
         The part of the change in alpha power that is the heartbeat's own.
     """
@@ -68,8 +70,9 @@ class Extraction:
     stopping: Stopping
     only_reported: Collection[str] = ()
     components: list[Component] = field(default_factory=list)
+    sought: list[str] = field(default_factory=list)
     seen: list[tuple[str, Events]] = field(default_factory=list)
-    concerns: list[str] = field(default_factory=list)
+    concerns: list[tuple[Array, str]] = field(default_factory=list)
     _spared: Background | None = None
     own_alpha: float = 0.0
     _is_pulse: bool = False
@@ -180,8 +183,9 @@ class Extraction:
         if not harm:
             self.extend(label, events, enough, first)
         elif self.is_visible(events):
+            sentence = f"{events.n_found} {noun(label)}s were found and kept, because {harm}."
             self.concerns.append(
-                f"{events.n_found} {noun(label)}s were found and kept, because {harm}."
+                (events.average[:, abs(events.average).max(axis=0).argmax()], sentence)
             )
 
     def report(self, label: str, events: Events, verdict: Verdict) -> None:
@@ -190,7 +194,9 @@ class Extraction:
         if self.has_room:
             self.components.append(self._solve(label, events, verdict, of_the_rest=True))
 
-    def extend(self, label: str, events: Events, enough: float, first: int) -> None:
+    def extend(
+        self, label: str, events: Events, enough: float, first: int, most: int = _MOST_FOR_ONE
+    ) -> None:
         """Add to the components from ``first`` on, while that helps on events left out."""
 
         def left(patterns: Array) -> float:
@@ -199,9 +205,7 @@ class Extraction:
             )
 
         while (
-            len(events) >= _LEAST_EVENTS
-            and len(self.components) - first < _MOST_FOR_ONE
-            and self.has_room
+            len(events) >= _LEAST_EVENTS and len(self.components) - first < most and self.has_room
         ):
             if (before := left(self.patterns)) <= enough:
                 return
@@ -279,5 +283,4 @@ class Extraction:
     def is_visible(self, events: Events) -> bool:
         """Tell whether single events stand out from a usual channel's activity."""
         peaks = abs(events.average).max(axis=1)[self.scene.is_used]
-        noise = np.median((events.waves - events.average).std(axis=2), axis=0)[self.scene.is_used]
-        return bool(peaks.max() > _VISIBLE * np.median(noise))
+        return bool(peaks.max() > _VISIBLE * events.noise(self.scene.is_used))

@@ -11,6 +11,7 @@ from ..quality.verification import Events
 from .scene import Scene
 
 STEP = 0.025  # seconds between the points of a wave
+BLUNT = 3.0  # the ridge of a filter that suppresses nothing like its map, nor much else
 _ROUNDS = 4
 _AGREEMENT = 0.75  # the likeness that an event's map needs, over that of the typical event's
 _LEAST_SIZE = 0.3  # of the large events
@@ -73,9 +74,17 @@ def agree(scene: Scene, course: Array, pattern: Array, find: Finder, kernel: Arr
     return Candidate(pattern, course, samples[kept], heights[kept])
 
 
-def follow(scene: Scene, start: Array, stopped: Array, find: Finder, kernel: Array) -> Candidate:
+def follow(
+    scene: Scene,
+    start: Array,
+    stopped: Array,
+    find: Finder,
+    kernel: Array,
+    *,
+    is_blunt: bool = False,
+) -> Candidate:
     """Go from a rough map to its events, and from their map to a better filter, and so on."""
-    pattern, background = start, scene.rough
+    pattern, background = start, scene.forgiving(BLUNT) if is_blunt else scene.rough
     for round_ in range(_ROUNDS):
         course = scene.course(background.filters(np.c_[pattern, stopped])[0])
         candidate = agree(scene, course, pattern, find, kernel)

@@ -1,7 +1,9 @@
 """What a map says about where its source lies, for any reference and for bipolar pairs."""
 
+from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import product
+from typing import Any
 
 import mne
 import numpy as np
@@ -14,6 +16,8 @@ _EYE, _TEMPLE = np.array([0.35, 0.87, -0.35]), np.array([0.7, 0.62, -0.35])
 _REACHES = (0.5, 0.22, 0.3, 0.4, 0.65, 0.9)  # radians over which a field falls to 1 / e
 # Sources in the frontal brain: how far to the side and how high they peak, and their reach.
 _BRAIN = list(product((0.0, 0.5), (0.0, 0.35, 0.8, 1.5), (0.5, 0.75, 1.1)))
+_FRONTAL = [(_EYE, reach * power**0.7, power) for power in (1, 2) for reach in _REACHES]
+_FRONTAL += [(np.array([side, 1, height]), reach, 2) for side, height, reach in _BRAIN]
 _ROWS = [["Fp1", "Fp2"], ["F3", "Fz", "F4"], ["P3", "Pz", "P4", "O1", "O2"]]
 _LEAST_ELECTRODES, _ENOUGH_ELECTRODES = 4, 8
 _DISCOUNT = 0.6
@@ -22,24 +26,17 @@ _SMOOTHNESS = 6.0
 _NEIGHBOURS = 5  # of a Laplacian
 
 
-def _field(directions: Array, pole: Array, reach: float, power: int = 1, sign: int = 1) -> Array:
-    """Return the field of a source on the right and its mirror image, with this sign."""
+def _fields(directions: Array, sources: Sequence[tuple[Any, float, int]], sign: int = 1) -> Array:
+    """Return the field of each source on the right, and its mirror image with this sign.
+
+    A source is a pole, a reach, and the power of the distance by which the field falls off.
+    """
+    poles, reaches, powers = (np.array(column) for column in zip(*sources, strict=True))
     right, left = (
-        np.exp(-((np.arccos(np.clip(directions @ unit_rows(one), -1, 1)) / reach) ** power))
-        for one in (pole, pole * [-1, 1, 1])
+        np.exp(-((np.arccos(np.clip(directions @ unit_rows(one).T, -1, 1)) / reaches) ** powers)).T
+        for one in (poles, poles * [-1, 1, 1])
     )
     return right + sign * left
-
-
-def _frontal_fields(directions: Array) -> Array:
-    """Return symmetric fields, from those of the eyes to those of the frontal brain."""
-    eyes = [
-        _field(directions, _EYE, reach * power**0.7, power)
-        for power in (1, 2)
-        for reach in _REACHES
-    ]
-    brain = [_field(directions, np.array([x, 1, z]), reach, 2) for x, z, reach in _BRAIN]
-    return np.array(eyes + brain)
 
 
 class Geometry:
@@ -60,7 +57,7 @@ class Geometry:
         self._is_named, self._is_laplacian = np.isfinite(named[:, 0]), "csd" in types
         self.eeg = np.flatnonzero(is_placed & np.isin(types, ["eeg", "csd"]))
         self.meg = np.flatnonzero(is_placed & is_meg)
-        nearness = _field(self.directions[self.meg], _EYE, _REACHES[0])
+        nearness = _fields(self.directions[self.meg], _FRONTAL[:1])[0]
         self.frontal_meg = self.meg[np.argsort(-nearness)[: len(self.meg) // 4]]
         self.posterior = np.flatnonzero(is_placed & (self.directions[:, 1] < -0.55))
 
@@ -95,14 +92,12 @@ class Geometry:
     @cached_property
     def _frontal(self) -> Array:
         sites, matrix = self._derivation
-        return unit_rows(_frontal_fields(sites) @ matrix.T)
+        return unit_rows(_fields(sites, _FRONTAL) @ matrix.T)
 
     @cached_property
     def _sideways(self) -> Array:
         sites, matrix = self._derivation
-        return unit_rows(
-            np.array([_field(sites, _TEMPLE, reach, sign=-1) for reach in _REACHES]) @ matrix.T
-        )
+        return unit_rows(_fields(sites, [(_TEMPLE, reach, 1) for reach in _REACHES], -1) @ matrix.T)
 
     def template(self, *, sideways: bool) -> Array:
         """Return a rough map of both eyes, as they move sideways or else up."""
@@ -118,7 +113,10 @@ class Geometry:
     def _apart(self, pattern: Array, fields: Array, other: Array) -> list[Array]:
         """Discount the eyes' other direction, seldom quite absent, in a map and its models."""
         share = _DISCOUNT * (len(self.eeg) >= _ENOUGH_ELECTRODES)
-        return [unit_rows(one - share * np.multiply.outer(one @ other, other)) for one in (self._shape(pattern), fields)]
+        return [
+            unit_rows(one - share * np.multiply.outer(one @ other, other))
+            for one in (self._shape(pattern), fields)
+        ]
 
     def frontal_fit(self, pattern: Array) -> dict[str, float]:
         """Return how well a symmetric frontal source explains a map, and how far back it reaches.
@@ -132,7 +130,7 @@ class Geometry:
         if len(self.eeg) < _LEAST_FOR_SPREAD:
             return {"map_fit": abs(fits[best])}
         sites, matrix = self._derivation
-        model = _frontal_fields(np.vstack([sites, *_rows()]))[best]
+        model = _fields(np.vstack([sites, *_rows()]), [_FRONTAL[best]])[0]
         seen = matrix @ model[: len(sites)]
         gain = seen @ self._shape(pattern) / (seen @ seen)
         rows = gain * model[len(sites) :] + self._interpolation @ (

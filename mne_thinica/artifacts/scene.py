@@ -21,7 +21,7 @@ from .geometry import Geometry
 RIDGE = 1e-3  # of the median channel's variance
 _ROUGH_RIDGE = 0.1  # for a map that is only a guess
 _POINTS, _POINTS_PER_CHANNEL = 12_000, 50
-_WAVE_VALUES = 2**21
+_WAVE_VALUES = 2**20
 _BLIND_SOURCES = 8
 _QUIET = 2.5  # times the power around a quiet event, up to which one has a full vote
 
@@ -85,12 +85,10 @@ class Scene:
     def background(self) -> Background:
         """The activity outside the ``busy`` spans, and that of the gross artifacts."""
         instants, points = self.thinned.instants, self.thinned.points
-        if (is_quiet := ~covered(self.busy, instants)).sum() > 10 * self.data.rank and len(
-            self.busy
-        ):
-            instants, points = instants[is_quiet], points.compress(is_quiet, axis=1)
+        is_quiet = ~covered(self.busy, instants)
+        is_quiet |= is_quiet.sum() < 10 * self.data.rank
         blocks = instants // max(round(WINDOW * self.context.sfreq), 8 * round(self.thinned.step))
-        covariance = self.mixing @ robust_covariance(points, blocks) @ self.mixing.T
+        covariance = self.mixing @ robust_covariance(points, blocks, is_quiet) @ self.mixing.T
         ridge = np.zeros(len(covariance))
         for ch_type in np.unique(self.context.types[self.is_used]):
             channels = self.is_used & (self.context.types == ch_type)
@@ -102,9 +100,11 @@ class Scene:
     @cached_property
     def rough(self) -> Background:
         """The same, with filters that forgive an inexact map."""
-        return Background(
-            self.background.covariance, self.background.ridge * _ROUGH_RIDGE / RIDGE, self.is_used
-        )
+        return self.forgiving(_ROUGH_RIDGE)
+
+    def forgiving(self, ridge: float) -> Background:
+        """Return the background with this ridge, in times the median channel's variance."""
+        return replace(self.background, ridge=self.background.ridge * ridge / RIDGE)
 
     def set_aside(self, spans: Array) -> None:
         """Take the spans of an artifact out of the background."""
@@ -126,7 +126,9 @@ class Scene:
     def maps(self, samples: Array, kernel: Array) -> Array:
         """Return the sensors' map at each event, by a kernel that is centred on it."""
         around = windows(samples, self.context.lengths, len(kernel) // 2, len(kernel) // 2)
-        return locked_waves(self.data, around, kernel[:, np.newaxis])[..., 0] @ self.mixing.T
+        return locked_waves(self.data, around, kernel[:, np.newaxis], self.mixing)[..., 0].astype(
+            float
+        )
 
     def events(
         self, samples: Array, weights: Array, window: tuple[float, float], step: float
@@ -139,17 +141,12 @@ class Scene:
         samples, weights = samples[chosen], weights[chosen]
         around = windows(samples, self.context.lengths, window[0] * sfreq, window[1] * sfreq)
         points, basis = smoothing_basis(around.shape[1], step * sfreq)
-        waves = (self.mixing * self.has_field[:, np.newaxis]).astype(np.float32) @ locked_waves(
-            self.data, around, basis
-        )
+        waves = locked_waves(self.data, around, basis, self.mixing * self.has_field[:, np.newaxis])
         waves *= np.sign(weights)[:, np.newaxis, np.newaxis]
         # An event counts for less if much else happens then, such as a movement or a seizure.
-        used = waves[:, self.is_used]
-        main = np.linalg.svd(np.median(used[:: len(used) // 32 + 1], axis=0), full_matrices=False)[
-            0
-        ][:, 0]
-        own = main @ used
-        rest = np.einsum("ect,ect->e", used, used) - np.vecdot(own, own)
+        typical = np.median(waves[:: len(waves) // 16 + 1], axis=0) * self.is_used[:, np.newaxis]
+        own = np.linalg.svd(typical, full_matrices=False)[0][:, 0].astype(waves.dtype) @ waves
+        rest = np.vecdot(waves, waves) @ self.is_used - np.vecdot(own, own)
         usual = _QUIET * np.quantile(rest, 0.3) + 1e-6 * np.median(np.vecdot(own, own)) + 1e-30
         votes = np.outer(abs(weights) * usual / np.maximum(rest, usual), np.ones(len(self.mixing)))
         for channel, spans in self.lapses.items():

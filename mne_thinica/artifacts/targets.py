@@ -81,6 +81,7 @@ def extract_targets(targets: dict[str, Any], job: Extraction) -> list[list[str]]
             filled += [[label]] * (len(job.components) - len(filled))
     for kind, artifact in ARTIFACTS.items():
         if kind in kinds and (job.scene.is_used.sum() > 1 or not artifact.window):
+            job.sought.append(kind)
             module_of(kind).extract(job)
             filled += [kinds[kind]] * (len(job.components) - len(filled))
     return filled

@@ -136,6 +136,8 @@ def plan(
     segments, sfreq = usable(inst, picks, reject_by_annotation=False), inst.info["sfreq"]
     groups = faults.sensor_groups(model.types.tolist())
     windows = faults.scan(segments, sfreq, groups, GLITCH)
+    if inst.info["custom_ref_applied"]:
+        windows.excuse_reference()
     for channel, start, stop in marked_spans(inst, ica.ch_names):
         windows.mark(channel, start, stop)
     is_faulty = harmful(

@@ -8,6 +8,7 @@ import mne
 import numpy as np
 from mne.utils import logger, warn
 
+from ..adapters.private import active_projector
 from ..adapters.progress import Progress
 from ..adapters.recordings import Recording, is_raw, match_channels
 from ..adapters.reference import describe_reference
@@ -264,6 +265,8 @@ def _on_sensors(solution: Solution, work: Work, job: Extraction | None, own: Arr
         gains = np.vecdot(filters[:count] @ work.whitening.inverse, solution.unmixing[:count])
         gains /= np.vecdot(solution.unmixing[:count], solution.unmixing[:count])
         filters[:count] = own / work.scales * gains[:, np.newaxis]
+        if (projector := active_projector(work.recording.info)) is not None:
+            filters[:count] = filters[:count] @ projector
         patterns[:, :count] = job.patterns * work.scales[:, np.newaxis] / gains
         patterns[:, count:] -= patterns[:, :count] @ (filters[:count] @ patterns[:, count:])
     return Unmixing(filters, patterns, work.moments.mean)

@@ -216,7 +216,6 @@ def _assess(ica: BaseICA, training: Training) -> Quality:
     job = search(work, training)
     if not (job.scene.context.is_intracranial and not ica.exclude):
         extract_targets(name_targets(asked), job)
-    job.concerns[:] = [concern for concern in job.concerns if "were found and kept" not in concern]
     inst = training.screenings[0].recording.inst
     removed = applying.on_data(ica, inst, ica.exclude, ica.reference_, training.is_unused)
     scales = work.scales

@@ -51,6 +51,11 @@ class Windows:
         marked = self.faults[first : max(last, first + 1), channel]
         marked[marked < FLAT] = MARKED
 
+    def excuse_reference(self) -> None:
+        """Clear the one channel that is zero throughout, as a reference electrode rightly is."""
+        is_zero = (self.faults == FLAT).all(axis=0) & ~self.means.any(axis=0)
+        self.faults[:, is_zero & (is_zero.sum() == 1)] = 0
+
     def runs(self, mask: Array) -> Array:
         """Return the start and stop, in samples, of each run of chosen windows."""
         runs = runs_of(mask)

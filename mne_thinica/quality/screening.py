@@ -19,7 +19,7 @@ _GLITCH, _NOISY = 4.0, 4.0
 _BRIDGED = 0.1  # of the usual difference between the two most alike channels
 _BAD_SHARE = 0.5  # of the time; beyond it a channel is bad as a whole
 _UNUSED_SHARE = 0.08  # beyond it, leaving out the channel costs less than leaving out its spans
-_GROSS, _ENORMOUS = 3.0, 100.0  # times the usual size: on most channels, and on any
+_GROSS, _ENORMOUS = 2.2, 100.0  # times the usual size: on most channels, and on any
 _SMEARED = 40.0
 _BURST_WEIGHT = 30.0  # the most power that a gross window counts with, in usual windows
 _SAMPLE_VALUES = 2**18
@@ -88,6 +88,8 @@ def screen(recording: Recording) -> Screening:
     segments, info = recording.segments, recording.info
     groups = faults.sensor_groups(info.get_channel_types())
     windows = faults.scan(segments, info["sfreq"], groups, _GLITCH)
+    if info["custom_ref_applied"]:
+        windows.excuse_reference()
     for channel, start, stop in marked_spans(recording.inst, info.ch_names):
         windows.mark(channel, start, stop)
     shares = (windows.faults > 0).mean(axis=0)
@@ -106,15 +108,6 @@ def screen(recording: Recording) -> Screening:
             "Fewer than two channels hold a signal for most of the time. The others are flat, "
             "not finite or marked as bad."
         )
-    if info["custom_ref_applied"]:  # a reference electrode is rightly zero
-        is_zero = (
-            ~windows.ranges.any(axis=0)
-            & ~windows.means.any(axis=0)
-            & (windows.faults[0] == faults.FLAT)
-        )
-        if is_zero.sum() == 1:
-            del bad[int(is_zero.argmax())]
-            windows.faults[:, is_zero] = 0
     return Screening(
         recording, windows, bad, is_unused, *_gross(segments, windows, ~is_unused, info["highpass"])
     )
@@ -174,7 +167,7 @@ def _gross(
         main = waves[np.vecdot(waves, waves).argmax()] @ waves.T @ waves
         waves -= np.outer(waves @ main, main) / max(main @ main, 1e-300)
         is_gross[index] = np.median(np.ptp(waves, axis=1)) > _GROSS
-    is_gross = binary_dilation(is_gross, mask=sizes > _GROSS / 2, iterations=2)
+    is_gross = binary_dilation(is_gross, mask=sizes > _GROSS * 2 / 3, iterations=2)
     if highpass:  # the filter has spread what is huge over its own length
         is_huge = (windows.ranges[:, is_used] > _SMEARED * usual[is_used]).any(axis=1)
         is_huge &= is_gross | windows.faults[:, is_used].any(axis=1)

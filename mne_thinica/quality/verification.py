@@ -64,6 +64,11 @@ class Events:
         """The event-locked average, of shape (n_channels, n_points)."""
         return np.einsum("ec,ect->ct", self.shares, self.waves).astype(float)
 
+    def noise(self, is_used: Array) -> float:
+        """Return the RMS of what does not repeat, in a usual channel and a usual event."""
+        waves = self.waves[:: len(self) // 32 + 1, is_used] - self.average[is_used]
+        return float(np.median(waves.std(axis=2)))
+
     def strong(self, is_used: Array) -> Array:
         """Return the channels on which the artifact is large."""
         sizes = np.linalg.norm(self.average, axis=1) * is_used
@@ -74,16 +79,19 @@ def _powers(
     events: Events, patterns: Array, filters: Array, channels: Array
 ) -> tuple[Array, Array]:
     """Return the power of the average before and after a removal, without that of its noise."""
-    before = events.waves[:, channels].astype(float)
-    after = before - patterns[channels] @ (filters.astype(events.waves.dtype) @ events.waves)
-    shares = events.shares[:, channels].astype(float)
-    pairs = np.maximum(1 - (shares**2).sum(axis=0), 1e-9)
+    shares, dtype = events.shares[:, channels], events.waves.dtype
+    pairs = np.maximum(1 - (shares.astype(float) ** 2).sum(axis=0), 1e-9)
 
     def repeating(waves: Array) -> Array:
-        waves = waves * shares[..., np.newaxis]
-        return ((waves.sum(axis=0) ** 2).sum(axis=1) - (waves**2).sum(axis=(0, 2))) / pairs
+        average = np.einsum("ec,ect->ct", shares, waves).astype(float)
+        return (
+            np.vecdot(average, average) - (shares**2 * np.vecdot(waves, waves)).sum(axis=0)
+        ) / pairs
 
-    return repeating(before), repeating(after)
+    waves = events.waves[:, channels]
+    before = repeating(waves)
+    waves -= patterns[channels].astype(dtype) @ (filters.astype(dtype) @ events.waves)
+    return before, repeating(waves)
 
 
 def share_left(events: Events, patterns: Array, filters: Array, is_used: Array) -> float:
@@ -92,8 +100,8 @@ def share_left(events: Events, patterns: Array, filters: Array, is_used: Array) 
 
 
 def plain_left(events: Events, patterns: Array, filters: Array, is_used: Array) -> float:
-    """Do as :func:`share_left` on the plain average, whose noise counts as left too."""
-    average, channels = events.waves.mean(axis=0), events.strong(is_used)
+    """Do as :func:`share_left`, with the noise of the average, which may hide what is left."""
+    average, channels = events.average, events.strong(is_used)
     after = average[channels] - patterns[channels] @ (filters @ average)
     return _ratio(average[channels] ** 2, after**2)
 
@@ -147,12 +155,14 @@ def worst_part(
     channels, worst = np.flatnonzero(is_used), (0.0, 0, events)
     count = min(len(events) // _LEAST_IN_PART, _MOST_PARTS)
     for part in (events[rows] for rows in np.array_split(np.arange(len(events)), max(count, 1))):
-        before = part.waves[:, channels]
-        after = before - (patterns[channels] @ (filters @ part.waves))
         # Each event's size in each channel, along the wave where it is largest.
         wave = part.average[channels][np.linalg.norm(part.average[channels], axis=1).argmax()]
-        sizes = after @ wave / max(wave @ wave, 1e-300)
-        sure = abs(sizes.mean(axis=0)) - 2 * sizes.std(axis=0) / max(len(part) - 1, 1) ** 0.5
+        before = part.waves @ (wave / max(wave @ wave, 1e-300)).astype(part.waves.dtype)
+        sizes = before[:, channels] - before @ filters.T @ patterns[channels].T
+        sure = (
+            abs(sizes.mean(axis=0))
+            - (2 + 6 / len(part)) * sizes.std(axis=0) / max(len(part) - 1, 1) ** 0.5
+        )
         if sure.max() > worst[0]:
             worst = float(sure.max()), int(channels[sure.argmax()]), part
     return worst

@@ -61,14 +61,19 @@ def smoothing_basis(size: int, spacing: float) -> tuple[Array, Array]:
     return points, basis / basis.sum(axis=0)
 
 
-def locked_waves(data: Whitened, samples: Array, basis: Array) -> Array:
-    """Return each row of ``samples`` in a basis, of shape (n_events, N, n_functions)."""
-    basis = basis.astype(data.z.dtype)
-    waves = np.empty((len(samples), data.rank, basis.shape[1]), data.z.dtype)
+def locked_waves(data: Whitened, samples: Array, basis: Array, mixing: Array) -> Array:
+    """Return ``mixing @ z`` at each row of ``samples``, as (n_events, n_channels, n_functions).
+
+    The columns of ``basis`` are the functions of time that each window is reduced to.
+    """
+    basis, mixing = basis.astype(data.z.dtype), mixing.astype(data.z.dtype)
+    waves = np.empty((len(samples), len(mixing), basis.shape[1]), data.z.dtype)
     for wave, window in zip(waves, samples, strict=True):
         is_whole = window[-1] - window[0] == len(window) - 1
         np.matmul(
-            data.z[:, slice(window[0], window[-1] + 1) if is_whole else window], basis, out=wave
+            mixing,
+            data.z[:, slice(window[0], window[-1] + 1) if is_whole else window] @ basis,
+            out=wave,
         )
     return waves
 

@@ -10,10 +10,12 @@ from ..data.segments import spans_of
 
 
 @cache
-def _design(low: float | None, high: float | None, sfreq: float) -> Array:
+def _design(low: float | None, high: float | None, sfreq: float) -> tuple[Array, Array]:
+    """Return a filter's sections, and their state after a long input of ones."""
     edges = [edge for edge in (low, high) if edge]
     kind = "bandpass" if len(edges) == 2 else "highpass" if low else "lowpass"
-    return signal.butter(2, edges if low and high else edges[0], kind, fs=sfreq, output="sos")
+    sections = signal.butter(2, edges if low and high else edges[0], kind, fs=sfreq, output="sos")
+    return sections, signal.sosfilt_zi(sections)
 
 
 def band_pass(
@@ -24,12 +26,19 @@ def band_pass(
     low = low and min(low, 0.4 * sfreq)
     if not (low or high):
         return signals
-    sections = _design(low, high, sfreq)
+    sections, state = _design(low, high, sfreq)
     reach = int(sfreq / (low or high or 1))
 
     def run(segments: Array) -> Array:
         padding = min(reach, segments.shape[-1] - 1)
-        return signal.sosfiltfilt(sections, segments, padtype="even", padlen=padding)
+        # This is sosfiltfilt, which spends most of a short call on finding the state again.
+        samples = np.concatenate(
+            [segments[..., padding:0:-1], segments, segments[..., -2 : -padding - 2 : -1]], axis=-1
+        )
+        start = state.reshape(len(state), *[1] * (segments.ndim - 1), 2)
+        for _ in range(2):
+            samples = signal.sosfilt(sections, samples, zi=start * samples[..., :1])[0][..., ::-1]
+        return samples[..., padding : padding + segments.shape[-1]]
 
     if (lengths == lengths[0]).all():
         return run(signals.reshape(*signals.shape[:-1], len(lengths), -1)).reshape(signals.shape)

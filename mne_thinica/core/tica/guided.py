@@ -10,9 +10,9 @@ from ..data.linalg import Array, qr_rows, unit_rows
 from .contrasts.guided import EventLocked
 from .optimizers import Orthonormal, Solution, Stopping, quasi_newton
 
-_MAX_GAIN = 0.9
+_MAX_GAIN, _MARGIN = 0.99, 0.01
 _LEAST_CHANNELS = 8  # with fewer, no filter can spread its weight so thinly
-_MAX_RAISES = 25
+_MAX_STEPS = 40
 
 
 @dataclass(frozen=True)
@@ -71,18 +71,31 @@ class Background:
     def safe_filters(self, patterns: Array) -> Array:
         """Return :meth:`filters` whose removal writes no channel into another with a gain over 1.
 
-        The ridge of just those channels is raised whose gain is too high.
+        Just the channels whose gain is too high get more ridge, and no more than they need.
         """
-        background, filters = self, self.filters(patterns)
-        for _ in range(_MAX_RAISES if self.is_used.sum() >= _LEAST_CHANNELS else 0):
+        best = filters = self.filters(patterns)
+        if (
+            self.is_used.sum() < _LEAST_CHANNELS
+            or (gains := largest_gains(patterns, best)).max() <= _MAX_GAIN
+        ):
+            return best
+        # How the weights on all channels give way when those on one are pushed down.
+        precision = self.whitener.T @ self.whitener
+        give = precision - precision @ patterns @ best
+        ridge = np.zeros(len(give))
+        for step in range(_MAX_STEPS):
+            aim = _MAX_GAIN - _MARGIN * (1 + step / 10) ** 2
+            held = np.flatnonzero((ridge > 0) | (gains > _MAX_GAIN))
+            own = give[np.ix_(held, held)]
+            left = np.linalg.solve(np.eye(len(held)) + own * ridge[held], own).diagonal()
+            ridge[held] = np.maximum(
+                ridge[held] + (gains[held] / aim - 1) / np.maximum(left, 1e-12), 0
+            )
+            pushes = np.linalg.solve(np.eye(len(held)) + own * ridge[held], best[:, held].T)
+            filters = best - pushes.T * ridge[held] @ give[held]
             gains = largest_gains(patterns, filters)
-            if gains.max() <= (1 + _MAX_GAIN) / 2:
+            if gains.max() <= _MAX_GAIN and (gains[ridge > 0] > aim - 3 * _MARGIN).all():
                 break
-            # A weight falls to w / (1 + ridge × precision), if the others could not follow it.
-            precision = (background.whitener**2).sum(axis=0) + 1e-300
-            ridge = background.ridge + 1.5 * np.maximum(gains / _MAX_GAIN - 1, 0) / precision
-            background = Background(self.covariance, ridge, self.is_used)
-            filters = background.filters(patterns)
         return filters
 
 
