@@ -214,6 +214,7 @@ def test_iclabel_and_its_threshold():
         removed.append(read_ica("out/x-ica.fif").exclude)
     assert removed[0] == clean(read("x.fif"), "iclabel")[1].exclude != []
     assert removed[1] == []
+    assert "a probability of 0.999999" in Path("out/summary.html").read_text("utf-8")
 
 
 def test_summary_puts_outliers_first_and_keeps_names_as_text(recording):
@@ -276,6 +277,7 @@ def test_shared_fit(recording):
     for run, outcome in zip(runs, outcomes, strict=True):
         expected = clean(run, "blink", fit_on=runs)[0].get_data()
         np.testing.assert_allclose(read(outcome.cleaned).get_data(), expected, atol=1e-10)
+    assert "shared between runs" in Path("out/summary.html").read_text("utf-8")
     outcomes[1].cleaned.unlink()
     assert [one.status for one in study(paths, share_fit=True)] == ["skipped", "cleaned"]
     np.testing.assert_array_equal(*(read_ica(outcome.ica).filters_ for outcome in outcomes))

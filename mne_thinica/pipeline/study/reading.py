@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from ...adapters.recordings import Instance
 
 _COMPANIONS = {".vhdr": (".eeg", ".vmrk"), ".ahdr": (".eeg", ".amrk"), ".set": (".fdt",)}
+# ``read_raw`` would import every reader that MNE has, which takes a tenth of a second.
+_READERS = {".fif": "read_raw_fif", ".edf": "read_raw_edf", ".vhdr": "read_raw_brainvision"}
 
 
 def split_name(path: Path) -> tuple[str, str]:
@@ -36,7 +38,7 @@ def read_recording(path: Path, options: dict[str, Any]) -> "Instance":
         warnings.filterwarnings("ignore", "This filename .* does not conform")
         warnings.filterwarnings("ignore", "Not setting positions? of")  # of EEGLAB's typed leads
         try:
-            return mne.io.read_raw(path, **options)
+            return getattr(mne.io, _READERS.get(extension, "read_raw"))(path, **options)
         except Exception as error:  # each reader fails in its own ways
             cause = error
         try:

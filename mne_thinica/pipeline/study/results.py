@@ -121,13 +121,8 @@ class Job:
         if "components" in record:
             decisions = [Decision(**fields) for fields in record.get("decisions", [])]
             edits, written = self.manifest.edits(self.entry.name, record), record["components"]
-            seen = (
-                None
-                if not edits
-                else ica
-                if written[0]["fit"] == rows[0]["fit"]
-                else self._saved_ica()
-            )
+            is_other_fit = bool(edits) and written[0]["fit"] != rows[0]["fit"]
+            seen = self._saved_ica() if is_other_fit else ica
             return with_edits(decisions, edits, written, seen)
         # A table that has lost its record still counts, if it names this very fit.
         table = self.manifest.folder(self.entry.name) / self.files["components"]
@@ -149,6 +144,9 @@ class Job:
         quality = ica.quality_
         n_blinks = quality.n_events.get("blink", 0 if "blink" in ica.labels_ else None)
         methods = fit_facts(ica, removal=self.settings.removal, reviewed=bool(review.statuses))
+        methods["is_shared"] = len(self.task.runs) > 1
+        if self.settings.has_iclabel:
+            methods["iclabel_threshold"] = str(self.settings.iclabel_threshold)
         is_counted = n_blinks is not None and quality.seconds > 0
         return {
             "rank": int(ica.rank_),
