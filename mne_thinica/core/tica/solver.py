@@ -22,7 +22,7 @@ _MAX_ITER = 500
 # In units of N / T nats, which is what fitting one row to pure noise gains.
 _NEGLIGIBLE = 0.003
 _FLOOR = 4.0
-_PLATEAU = 0.005
+_PLATEAU = 0.0075
 _ENOUGH_PROGRESS = 3e-3  # of the typical score, in one step
 _ENOUGH_SAMPLES = 10_000
 _REHEARSAL = 4  # how many times fewer samples a rehearsal has
