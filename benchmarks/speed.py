@@ -10,7 +10,6 @@ from mne.preprocessing import ICA
 
 from mne_thinica import SubbandICA, ThinICA, clean, read_ica, thin_ica
 from mne_thinica.metrics import match_sources
-from mne_thinica.pipeline.report.page import write_report
 from mne_thinica.simulation import simulate_raw
 
 from . import peers
@@ -98,7 +97,6 @@ def calls(raw, folder):
     evoked, count = epochs.average(), min(20, len(data))
     ours, theirs = ThinICA(5).fit(raw), peers.fit_mne("FastICA", raw, 5)
     ours.exclude = theirs.exclude = [0]
-    cleaned, eyes = clean(raw)
     path, front = folder / "x-ica.fif", raw.ch_names[0]
 
     ours.save(folder / "y-ica.fif")
@@ -140,10 +138,6 @@ def calls(raw, folder):
         "`read_ica`": (
             partial(read_ica, folder / "y-ica.fif"),
             partial(mne.preprocessing.read_ica, path),
-        ),
-        "report": (
-            partial(write_report, folder / "x.html", raw, cleaned, eyes, overwrite=True),
-            None,
         ),
         "`np.cov`": (partial(np.cov, data), None),
     }
