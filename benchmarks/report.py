@@ -33,7 +33,7 @@ def with_events(kind="eeg", **size):
 
 def mnes_report(path, raw, ica):
     report = mne.Report()
-    report.add_ica(ica, "ICA", inst=raw, n_jobs=1)
+    report.add_ica(ica, "ICA", inst=raw, picks=list(range(ica.n_components_)), n_jobs=1)
     report.save(path, open_browser=False, overwrite=True)
 
 

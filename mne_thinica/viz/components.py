@@ -133,7 +133,9 @@ def draw_maps(patterns: Array, places: Array, is_paired: bool) -> Iterator[str]:
         )
         if not head:
             head, rim = [*axes.collections, *axes.lines], image.get_clip_path()
-            axes.set_autoscale_on(False)
+            outline = np.hstack([np.ravel(line.get_xydata()) for line in axes.lines])
+            reach = max(image.get_extent()[1], abs(outline).max())
+            axes.set(xlim=(-reach, reach), ylim=(-reach, reach), autoscale_on=False)
         image.set_clip_path(rim)
         yield stamp([image, *head])
         image.remove()

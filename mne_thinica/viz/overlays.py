@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..core.data.linalg import Array
+from ..quality.verification import ALPHA
 from .pictures import AFTER, BEFORE, MUTED, SHADE, add_axes, as_bitmap, as_svg, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-ALPHA = (8.0, 13.0)
 _WIDE = 800
 _FAINT_CHANNELS = 12
 _AVERAGE_POINTS = 125
@@ -22,8 +23,7 @@ _LAST_LETTER = "\u04ff"  # Matplotlib's font has Latin, Greek and Cyrillic
 
 def draw_average(times: Array, before: Array, after: Array, unit: str) -> str:
     """Draw smooth averages: the first channel in bold, and a spread of the others faintly."""
-    figure = new_figure(266, 162)
-    axes = add_axes(figure, 48, 30, 208, 128)
+    figure, axes = _small_chart()
     thinned = slice(None, None, max(len(times) // _AVERAGE_POINTS, 1))
     times, before, after = times[thinned], before[:, thinned], after[:, thinned]
     step = -(-len(before) // _FAINT_CHANNELS)
@@ -37,8 +37,7 @@ def draw_average(times: Array, before: Array, after: Array, unit: str) -> str:
 
 def draw_spectra(freqs: Array, power: Array, unit: str) -> str:
     """Draw the power before and after, of shape (2, n_freqs)."""
-    figure = new_figure(266, 162)
-    axes = add_axes(figure, 48, 30, 208, 128)
+    figure, axes = _small_chart()
     levels = 10 * np.log10(np.maximum(power, 1e-7 * power.max()))
     for level, color in zip(levels, (BEFORE, AFTER), strict=True):
         axes.plot(freqs, level, color=color, lw=1.5)
@@ -99,6 +98,11 @@ def draw_spans(spans: Mapping[str, Array], length: float, unit: str) -> str:
     axes.set_yticks(range(len(spans)), [_brief(name, 2 * _LETTERS) for name in spans])
     axes.set(xlim=(0, length), ylim=(len(spans) - 0.5, -0.5), xlabel=unit)
     return as_svg(figure)
+
+
+def _small_chart() -> tuple["Figure", "Axes"]:
+    figure = new_figure(266, 162)
+    return figure, add_axes(figure, 54, 30, 202, 128)
 
 
 def _joined(times: Array, curves: Array) -> tuple[Array, Array]:

@@ -496,8 +496,8 @@ def test_in_a_browser_names_stay_text_and_the_essentials_come_first(report, brow
     title = f"</title>{HOSTILE}.edf"
     seen = browse(report(raw, cleaned, ica, title=title, notes=[f"Note {HOSTILE}"]))
     assert seen["injected"] == seen["broken"] == 0 and seen["title"] == title
-    for start in ("Fp1", "“ECG", "BAD", "label", "Note"):
-        assert f"{start} {HOSTILE}" in seen["text"]
+    for start in ("at Fp.", "“ECG", "BAD", "label", "Note"):
+        assert re.search(f"{start} {re.escape(HOSTILE)}", seen["text"])
     (blinks,) = (name for name in seen["corners"] if name.endswith("blinks"))
     essentials = [
         "verdict",

@@ -13,6 +13,7 @@ from .measures import EXCERPT_SECONDS, Events, Evidence
 from .text import amount
 
 _WINDOW = (0.4, 0.6)  # seconds before and after an event
+_STEP_SECONDS = 0.06
 _MOST_ROWS = 80
 _N_PEAKS = 20
 _N_PARTS = 100
@@ -64,10 +65,11 @@ def _measure(
     course, own = gain * evidence.sources[index].astype(float), noun(evidence.labels.get(index, ""))
     kind, events = _locking(evidence, course, own, known)
     trials = _trials(evidence, course, events.thinned(_MOST_ROWS))
-    headline, typical = f"Largest at {name}", evidence.extremes(course, 5)
+    typical = evidence.extremes(course, 5)
+    headline = f"Peaks of about {amount(factor * np.median(abs(course[typical])), unit)} at {name}"
     if kind == own:
         wave, typical = np.median(trials, axis=0), events.samples
-        height = factor * abs(wave - wave[: len(wave) // 4 + 1].mean()).max()
+        height = factor * _height(wave, evidence.around(events, _WINDOW)[0])
         headline = f"{counted(len(typical), own)} of about {amount(height, unit)} at {name}"
     channel = comparison.before[row].astype(float)
     share = max(1 - (channel - course).var() / channel.var(), 0) if channel.var() else 0
@@ -84,6 +86,12 @@ def _measure(
     spectra = np.array([evidence.spectra[1][0, row], gain**2 * power])
     panels = Panels(course[window], np.maximum.reduceat(abs(course), firsts), spectra, trials)
     return panels, Portrait(headline, size, captions)
+
+
+def _height(wave: Array, lags: Array) -> float:
+    """Return a peak's height above its beginning, or a step's from one side to the other."""
+    peak = abs(wave - wave[: len(wave) // 4 + 1].mean()).max()
+    return float(max(peak, np.ptp(wave[abs(lags) <= _STEP_SECONDS])))
 
 
 def peak_rows(patterns: Array, scales: Array) -> Array:

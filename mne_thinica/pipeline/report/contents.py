@@ -5,15 +5,17 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-import mne
+import numpy as np
 
 from ...adapters.events import conditions
 from ...adapters.highpass import HIGHPASS
 from ...adapters.recordings import Instance, is_raw, settled
 from ...artifacts.detection import run_detectors
 from ...artifacts.findings import Findings
+from ...artifacts.geometry import Geometry
 from ...artifacts.registry import noun
 from ...core.data.checks import check_choice
+from ...core.data.linalg import Array
 from ...core.data.threads import block_threads
 from ...core.data.unmixing import Unmixing
 from ...ica.base import BaseICA
@@ -47,16 +49,18 @@ def contents(
     labels = {row.index: row.label for row in rows}
     evidence = Evidence(comparison, ica, labels) if comparison else None
     info, spans = figures.placed_info(ica, before), faults.list_spans(before, quality)
+    posterior = Geometry(info, np.ones(info["nchan"], bool)).posterior
     verified = copy(ica)
     verified.quality_ = quality
     with page_style():
         maps, map_hint = figures.component_maps(ica, info)
-        measured = _measured(evidence, info, spans) if evidence else None
+        measured = _measured(evidence, posterior, spans) if evidence else None
         timeline = faults.timeline_chart(before, spans) if spans else None
     return {
         "ica": ica,
         "quality": quality,
         "noun": noun,
+        "posterior": posterior,
         "is_raw": is_raw(before),
         "notes": [notes] if isinstance(notes, str) else list(notes),
         "reviewed": reviewed,
@@ -94,11 +98,11 @@ def _opinions(ica: BaseICA, comparison: Comparison) -> Findings:
     return Findings(replace(row, component=unjudged[row.component]) for row in findings)
 
 
-def _measured(evidence: Evidence, info: mne.Info, spans: list[faults.Spans]) -> dict[str, Any]:
+def _measured(evidence: Evidence, posterior: Array, spans: list[faults.Spans]) -> dict[str, Any]:
     """Return the numbers and the charts, the most telling first."""
     onsets = conditions(evidence.comparison.recording.inst)
     averages = figures.average_charts(evidence)
-    spectra = figures.spectrum_charts(evidence, figures.is_posterior(info))
+    spectra = figures.spectrum_charts(evidence, posterior)
     shares = evidence.comparison.variance_removed
     return {
         "variance": {text.type_name(kind): share for kind, share in shares.items()},

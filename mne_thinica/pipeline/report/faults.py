@@ -10,6 +10,7 @@ from ...adapters.recordings import Instance, is_raw
 from ...adapters.text import counted, listed
 from ...core.data.linalg import Array
 from ...quality.record import Quality
+from ...quality.repair.running import UNREPAIRED
 from ...quality.repair.spans import from_annotations
 from ...viz.overlays import draw_spans
 from .figures import Chart, traces_chart
@@ -38,11 +39,6 @@ class Spans:
         return covered_seconds(*self.bars.T)
 
     @property
-    def is_bad(self) -> bool:
-        """Whether MNE would reject them."""
-        return self.description.upper().startswith("BAD")
-
-    @property
     def where(self) -> str:
         """The channels, in words."""
         return listed(self.channels) or "all"
@@ -56,7 +52,7 @@ def covered_seconds(onsets: Array, durations: Array) -> float:
 
 
 def list_spans(inst: Instance, quality: Quality) -> list[Spans]:
-    """Group the user's bad spans, those that were found, and the repairs."""
+    """Group the bad spans that were found, the repairs, and the user's own bad spans."""
     groups: list[Spans] = []
     if is_raw(inst):
         own = inst.annotations
@@ -64,9 +60,11 @@ def list_spans(inst: Instance, quality: Quality) -> list[Spans]:
         own = mne.Annotations(onsets, own.duration, own.description, ch_names=own.ch_names)
         is_bad = [description.upper().startswith("BAD") for description in own.description]
         groups += _grouped(inst, own[np.flatnonzero(is_bad)], _OWN)
-    groups += _grouped(inst, quality.bad_spans, _FOUND)
-    repairs = _grouped(inst, quality.repairs, _REPAIRED)
-    return groups + [replace(one, source="Not repaired") if one.is_bad else one for one in repairs]
+    repairs = [
+        replace(one, source="Not repaired") if one.description == UNREPAIRED else one
+        for one in _grouped(inst, quality.repairs, _REPAIRED)
+    ]
+    return [*_grouped(inst, quality.bad_spans, _FOUND), *repairs, *groups]
 
 
 def _grouped(inst: Instance, notes: mne.Annotations, source: str) -> Iterator[Spans]:

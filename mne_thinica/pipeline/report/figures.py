@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import mne
 import numpy as np
 
-from ...adapters.positions import HEAD_CENTRE, HOW_TO_SET, map_positions, place_electrodes
+from ...adapters.positions import HOW_TO_SET, map_positions, place_electrodes
 from ...adapters.private import flat_positions
 from ...adapters.recordings import Instance, is_raw
 from ...adapters.text import counted
 from ...artifacts.registry import noun
-from ...core.data.linalg import Array, unit_rows
+from ...core.data.linalg import Array
 from ...ica.base import BaseICA
 from ...viz.components import can_map, draw_maps
 from ...viz.overlays import draw_average, draw_spectra, draw_traces
@@ -18,8 +18,6 @@ from .components import peak_rows
 from .measures import Curves, Evidence
 from .responses import Response
 from .text import amount, type_name
-
-_POSTERIOR = -0.7  # the most that the direction to a sensor at the back points to the nose
 
 
 @dataclass(frozen=True)
@@ -59,15 +57,6 @@ def component_maps(ica: BaseICA, info: mne.Info) -> tuple[dict[str, list[str]], 
     return maps, " ".join(dict.fromkeys(hints))
 
 
-def is_posterior(info: mne.Info) -> Array:
-    """Tell which sensors lie over the back of the head."""
-    places = map_positions(info)
-    is_meg = np.isin(info.get_channel_types(), ["mag", "grad"])
-    if is_meg.any() and info["dev_head_t"] is not None:
-        places[is_meg] = mne.transforms.apply_trans(info["dev_head_t"], places[is_meg])
-    return unit_rows(places - HEAD_CENTRE)[:, 1] < _POSTERIOR
-
-
 def average_charts(evidence: Evidence) -> list[Chart]:
     """Draw the average of each artifact."""
     charts = []
@@ -97,7 +86,9 @@ def spectrum_charts(evidence: Evidence, posterior: Array) -> list[Chart]:
     """Draw the mean spectrum of each channel type, and then that of its posterior sensors."""
     groups = evidence.comparison.rows_by_type()
     selections = {type_name(kind): rows for kind, rows in groups.items()}
-    selections |= {f"Posterior {name}": rows[posterior[rows]] for name, rows in selections.items()}
+    selections |= {
+        f"Posterior {name}": np.intersect1d(rows, posterior) for name, rows in selections.items()
+    }
     freqs, power = evidence.spectra
     charts = []
     for name, rows in selections.items():

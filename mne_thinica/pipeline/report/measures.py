@@ -101,8 +101,19 @@ class Evidence:
             for index in self._components(label)[:1] if artifact.window else ():
                 course = self.sources[index].astype(float)
                 if course.any() and len(course) > 2 * self.context.sfreq:
-                    found[label] = Events(*find_events(label, course, self.context))
+                    found[label] = self._clearest(label, course)
         return {label: one for label, one in found.items() if len(one.samples) >= _LEAST_EVENTS}
+
+    def _clearest(self, label: str, course: Array) -> Events:
+        """Return a course's events, but no more of them a minute than the verification found."""
+        events, quality = Events(*find_events(label, course, self.context)), self.comparison.quality
+        if not (len(events.samples) and quality.n_events.get(label)):
+            return events
+        most = round(quality.n_events[label] * len(course) / self.context.sfreq / quality.seconds)
+        samples = self.around(events, (_PEAK_SECONDS, _PEAK_SECONDS))[1]
+        waves = events.signs[:, np.newaxis] * course[samples]
+        kept = np.sort(np.argsort(-waves @ waves.mean(axis=0))[: max(most, _LEAST_EVENTS)])
+        return Events(events.samples[kept], events.signs[kept])
 
     def around(self, events: Events, window: tuple[float, float]) -> tuple[Array, Array]:
         """Return the seconds from an event, and the samples of shape (events, times)."""
@@ -209,8 +220,11 @@ class Evidence:
         return largest * size + seconds[largest].argmax(axis=1)
 
     def _telling_sample(self) -> int:
+        """Return a typical artifact of those removed, or else a peak of the largest activity."""
         for label, average in self.averages.items():
-            return self.typical(self.comparison.before[average.rows[0]], self.events[label].samples)
+            if {*self._components(label)} & {*self.ica.exclude}:
+                channel = self.comparison.before[average.rows[0]]
+                return self.typical(channel, self.events[label].samples)
         if self.ica.exclude:
             course = self.sources[min(self.ica.exclude)]
         else:

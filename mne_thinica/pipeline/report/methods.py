@@ -22,7 +22,7 @@ Facts = Mapping[str, Any]
 
 _METHODS = {
     "thinica": "Thin ICA (Cruces & Cichocki, 2003)",
-    "subbandica": "sub-band ICA (Kopriva & Seršić, 2008) with the Thin ICA solver "
+    "subbandica": "sub-band ICA (Kopriva & Seršić, 2008) on the Thin ICA solver "
     "(Cruces & Cichocki, 2003)",
 }
 # Each is listed if the paragraph cites its key.
@@ -47,6 +47,7 @@ def describe_methods(
 
     It gives the versions, the settings and the counts. For several recordings each count is a
     median with its range, and a setting that differs is given with the recordings that had it.
+    The versions are those that run now, also for an estimator that was read from a file.
 
     Parameters
     ----------

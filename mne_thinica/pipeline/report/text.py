@@ -45,7 +45,7 @@ class Row:
     def kind(self) -> str:
         """What it is taken to be, in words."""
         if not self.label:
-            return "not judged" if self.score is None else "no artifact seen"
+            return "not judged" if self.score is None else "unlabelled"
         return noun(self.label) if self.is_labelled else f"looks like {noun(self.label)}"
 
 
