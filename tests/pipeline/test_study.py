@@ -214,7 +214,7 @@ def test_iclabel_and_its_threshold():
         removed.append(read_ica("out/x-ica.fif").exclude)
     assert removed[0] == clean(read("x.fif"), "iclabel")[1].exclude != []
     assert removed[1] == []
-    assert "a probability of 0.999999" in Path("out/summary.html").read_text("utf-8")
+    assert "a probability of 100% or more" in Path("out/summary.html").read_text("utf-8")
 
 
 def test_summary_puts_outliers_first_and_keeps_names_as_text(recording):

@@ -200,11 +200,7 @@ def _procedure(fits: list[Facts]) -> Iterator[str]:
             f"{_in(len(limits), fits)}, and took one for an artifact at a probability of "
             f"{_spread(limits, '%')} or more."
         )
-    # A study adds these two, which an estimator does not record.
-    if labelled := [fit for fit in fits if "iclabel_threshold" in fit]:
-        least = _setting(labelled, "iclabel_threshold")
-        yield f"ICLabel's artifacts were removed from a probability of {least}."
-    if count := sum(fit.get("is_shared", False) for fit in fits):
+    if count := sum(fit.get("is_shared", False) for fit in fits):  # which only a study knows
         yield f"The fit was shared between runs{_in(count, fits)}."
     if count := sum(fit["reviewed"] for fit in fits):
         yield f"A reviewer decided which components to remove{_in(count, fits)}."

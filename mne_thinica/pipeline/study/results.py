@@ -145,8 +145,8 @@ class Job:
         n_blinks = quality.n_events.get("blink", 0 if "blink" in ica.labels_ else None)
         methods = fit_facts(ica, removal=self.settings.removal, reviewed=bool(review.statuses))
         methods["is_shared"] = len(self.task.runs) > 1
-        if self.settings.has_iclabel:
-            methods["iclabel_threshold"] = str(self.settings.iclabel_threshold)
+        if self.settings.has_iclabel:  # of which the ICA has no trace if it found nothing
+            methods["iclabel"] = self.settings.iclabel_threshold
         is_counted = n_blinks is not None and quality.seconds > 0
         return {
             "rank": int(ica.rank_),
