@@ -11,7 +11,7 @@ import mne
 
 from .harness import MissingData
 
-MODULES = ("speed", "full", "scale", "papers", "artifacts", "subband", "study", "report")
+MODULES = ("speed", "full", "scale", "papers", "artifacts", "subband", "repair", "study", "report")
 
 
 def main():

@@ -240,6 +240,7 @@ def test_what_hides_the_brain_is_annotated_as_bad(brain):
     ("words", "course"),
     [
         ("same map", lambda raw: waves(raw, [8, 20, 33, 41, 52], 0.12)),
+        ("same map", lambda raw: waves(raw, [8, 20, 33, 41, 52], 0.004)),
         ("seizure", lambda raw: waves(raw, [30], 2.5) * np.sin(19 * raw.times)),
         ("% of the", lambda raw: waves(raw, np.arange(4, 60, 6), 0.3) * np.sin(200 * raw.times)),
     ],

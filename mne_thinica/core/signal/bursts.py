@@ -28,12 +28,13 @@ class _Kind(NamedTuple):
 
 _KINDS = (_Kind((0, 8), 0, 6.0, 1.5, False), _Kind((20, 100), 13, 4.0, 2.5, True))
 _FLANK = 0.5  # of the least power, for the frames beside a burst
-_EDGES = (0, 4, 8, 13, 20, 32, 50, 100, 200, 400, 800)  # of the tiles, in Hz
+_EDGES = (0, 4, 8, 10, 13, 20, 32, 50, 100, 200, 400, 800)  # of the tiles, in Hz
 _LOADING = 3e-3  # of the mean variance, added to each covariance
 _NULL = 1e-6  # of the mean variance, under which a direction is missing from the data
 _SENSOR_EXCESS = 3.0  # times the usual power of what the other sensors do not predict
 _TILE_EXCESS = 4.0  # over the root of a tile's size: what chance adds to its relative power
 _FEWEST_COSINES = 4
+_TILES_AT_ONCE = 32
 
 
 def strongest_power(tiles: Array) -> Array:
@@ -53,9 +54,13 @@ def _votes(powers: Array) -> Array:
 
 
 def _covariance(tiles: Array, weights: Array) -> Array:
-    rows = (tiles * np.sqrt(weights, dtype=np.float32)[:, np.newaxis, np.newaxis]).swapaxes(0, 1)
-    rows = rows.reshape(len(rows), -1)
-    return (rows @ rows.T).astype(float) / (weights.sum() * tiles.shape[2])
+    total = np.zeros((tiles.shape[1],) * 2)
+    gains = np.sqrt(weights, dtype=np.float32)[:, np.newaxis, np.newaxis]
+    for first in range(0, len(tiles), _TILES_AT_ONCE):
+        part = slice(first, first + _TILES_AT_ONCE)
+        rows = (tiles[part] * gains[part]).swapaxes(0, 1).reshape(len(total), -1)
+        total += rows @ rows.T
+    return total / (weights.sum() * tiles.shape[2])
 
 
 @dataclass(frozen=True)
@@ -150,7 +155,7 @@ class Background:
         def cosines(low: float, high: float) -> slice:
             return slice(*(min(round(edge / resolution), frames.shape[2]) for edge in (low, high)))
 
-        variances, basis = eigen_rows(_covariance(frames, _votes(np.square(frames).sum((1, 2)))))
+        variances, basis = eigen_rows(_covariance(frames, _votes(np.vecdot(frames, frames).sum(1))))
         is_present = variances > _NULL * variances.mean()
         basis = np.eye(len(basis)) if is_present.all() else basis[is_present]
         frames = _reduced(frames, basis)

@@ -8,7 +8,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from ..data.linalg import Array
 
-_MOST_VALUES = 2**22
+_MOST_VALUES = 2**21
 
 
 @dataclass(frozen=True)

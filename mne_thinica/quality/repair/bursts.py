@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import starmap
 
 import mne
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from ...core.data.linalg import Array
-from ...core.data.segments import Segments, covered, runs_of
+from ...core.data.segments import Segments, covered, runs_of, spans_of
 from ...core.signal.bursts import Background
 from ...core.signal.responses import Design
 from ...core.signal.tiles import Frames
@@ -17,7 +18,8 @@ from ...core.signal.trends import robust_trend
 _HOP = 0.625  # seconds: half a frame
 _TREND = 1.0  # seconds. What is slower, under about 0.25 Hz, is neither measured nor removed.
 _MARGIN = 10  # hops that are read beside a block, for the trend and the frames to settle
-_LEARNT_BLOCKS, _LEARNT_FRAMES, _FEWEST_FRAMES = 12, 480, 16
+_LEARNT_BLOCKS, _LEARNT_FRAMES, _FEWEST_FRAMES = 12, 300, 16
+_SPIKY = 14.0  # times the mean power in half a second; noise stays under it
 _DROPOUT = 0.1  # seconds
 _MOST_LOST = 0.75  # of the background's power, over which a frame counts as beyond repair
 
@@ -68,17 +70,18 @@ class BurstRemoval:
         self._hop = max(min(round(_HOP * self._sfreq), (source.lengths.max() + 1) // 2), 2)
         self._filtered = lru_cache(maxsize=1)(self._filter)
         self._scales = np.ones((len(self._picks), 1), np.float32)
-        self._backgrounds: list[tuple[Array, Background]] = []
+        self._backgrounds: list[tuple[slice, Background]] = []
         frames, types = self._sample(avoided), np.array(info.get_channel_types(self._picks))
         if len(frames) < _FEWEST_FRAMES:
             return
+        powers = np.array([np.square(frame, dtype=float).mean(axis=1) for frame in frames])
         for ch_type in np.unique(types):
-            sizes = np.square(frames[:, types == ch_type], dtype=float).mean(axis=(1, 2))
+            sizes = powers[:, types == ch_type].mean(axis=1)
             self._scales[types == ch_type] = np.sqrt(2 * np.median(sizes)) or 1
         frames /= self._scales
-        for group in groups:
-            rows = np.flatnonzero(np.isin(self._picks, group))
-            live = frames[:, rows][frames[:, rows].any(axis=(1, 2))]
+        for rows in starmap(slice, spans_of(np.array([len(group) for group in groups]))):
+            is_live = powers[:, rows].any(axis=1)
+            live = frames[:, rows] if is_live.all() else frames[is_live, rows]
             if len(live) >= _FEWEST_FRAMES:
                 self._backgrounds.append((rows, Background.fit(live, self._sfreq / 4 / self._hop)))
         self._responses = self._fit_responses(design) if design else None
@@ -98,7 +101,7 @@ class BurstRemoval:
         start, stop = self._blocks[index] - first
         bursts, beyond = [], list(self._dropouts(data, first + start))
         for rows, background in self._backgrounds:
-            removed = np.zeros((len(rows), signals.shape[1]))
+            removed = np.zeros(signals[rows].shape)
             is_changed, is_lost = np.zeros((2, signals.shape[1]), bool)
             for frame, burst, lost in background.bursts(cosines[:, rows]):
                 frames.add(removed, frame, burst)
@@ -149,8 +152,8 @@ class BurstRemoval:
             for samples in (spans[:, 0], centres, spans[:, 1] - 1):
                 is_usable &= ~covered(avoided, samples)
             usable = np.flatnonzero(is_usable)
-            step = max(-(-len(usable) * count // _LEARNT_FRAMES), 1)
-            taken.append(frames.analyse(signals)[usable[::step]])
+            places = np.linspace(0, len(usable) - 1, min(len(usable), _LEARNT_FRAMES // count))
+            taken.append(frames.analyse(signals)[usable[places.astype(int)]])
         return np.concatenate(taken)
 
     def _fit_responses(self, design: Design) -> Array:
@@ -168,9 +171,11 @@ class BurstRemoval:
 
 def _describe(removed: Array, sfreq: float) -> tuple[Array, bool]:
     """Return the map at the peak of what was removed, and whether that is a wave."""
-    peak = int(np.square(removed).sum(axis=0).argmax())
+    power = np.square(removed).sum(axis=0)
+    peak = int(power.argmax())
     reach, lag = round(0.25 * sfreq), max(round(0.01 * sfreq), 1)
-    course = removed[:, peak] @ removed[:, max(peak - reach, 0) : peak + reach]
+    around = slice(max(peak - reach, 0), peak + reach)
+    course = removed[:, peak] @ removed[:, around]
     is_slow = course[lag:] @ course[:-lag] > 0.5 * course @ course
-    is_spike = np.square(course).max() > 16 * np.square(course).mean()
+    is_spike = power[peak] > _SPIKY * power[around].mean()
     return removed[:, peak], bool(is_slow or is_spike)

@@ -27,7 +27,7 @@ from .spans import Note, faulty_spans, to_annotations
 REPAIRS = ("channels", "bursts")
 UNREPAIRED = "BAD_unrepaired"
 
-_BLOCK_VALUES, _SHORTEST_BLOCK = 2**21, 20.0  # the second in seconds
+_BLOCK_VALUES, _SHORTEST_BLOCK = 2**20, 20.0  # the second in seconds
 _FEWEST_EVENTS = 5  # the average of fewer is mostly their own background and bursts
 
 
