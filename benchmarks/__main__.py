@@ -11,7 +11,18 @@ import mne
 
 from .harness import MissingData
 
-MODULES = ("speed", "full", "scale", "papers", "artifacts", "subband", "repair", "study", "report")
+MODULES = (
+    "speed",
+    "full",
+    "scale",
+    "papers",
+    "cleaning",
+    "artifacts",
+    "subband",
+    "repair",
+    "study",
+    "report",
+)
 
 
 def main():

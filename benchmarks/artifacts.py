@@ -8,7 +8,7 @@ from mne_thinica import ThinICA, clean
 from mne_thinica.metrics import match_sources
 from mne_thinica.simulation import simulate_raw
 
-from . import peers
+from . import measures, peers
 from . import recordings as real
 from .harness import Table
 
@@ -18,26 +18,6 @@ BLINKS = {
     "250 µV, wide, 24 a minute": (250e-6, {"interval": 2.5, "width": 0.08}),
     "200 µV, real waveforms": (200e-6, {"interval": 4, "donor": "S001R03"}),
 }
-
-
-def real_blinks():
-    table = Table(
-        "`clean` on real recordings as they are",
-        ["Recording", "Removed", "Blink left at Fpz, %", "Alpha change at Oz, %"],
-    )
-    for name in real.BLINKING + real.EYES_CLOSED:
-        raw = real.read(name)
-        cleaned, ica = clean(raw)
-        removed = ", ".join(row.label for row in ica.findings_ if row.component in ica.exclude)
-        left = f"{100 * real.blink_left(raw, cleaned):.1f}" if name in real.BLINKING else "-"
-        table.add(name, removed or "nothing", left, f"{100 * real.alpha_change(raw, cleaned):+.1f}")
-    yield table
-    table = Table("`clean` on blink-free clinical EEG", ["Recording", "Variance changed, %"])
-    for name in real.CLINICAL:
-        raw = real.read(name).drop_channels("ECG ECG")
-        change = clean(raw)[0].get_data() - raw.get_data()
-        table.add(name, 100 * change.var(axis=1).sum() / raw.get_data().var(axis=1).sum())
-    yield table
 
 
 def planted_blinks():
@@ -149,8 +129,7 @@ def brain_signals():
             electrode, reach, course = brain_waves(base.times)[kind]
             pattern = np.nan_to_num(real.bump(base, electrode, reach))
             _, ica = clean(real.plant(base, pattern, course))
-            removed = ica.patterns_[:, ica.exclude] @ ica.filters_[ica.exclude] @ pattern
-            kept.append(100 * (pattern - removed) @ pattern / (pattern @ pattern))
+            kept.append(100 * measures.kept(ica, pattern))
         table.add(kind, *kept)
     yield table
 
@@ -213,7 +192,6 @@ def line_noise():
 
 
 SECTIONS = {
-    "real-blinks": real_blinks,
     "planted-blinks": planted_blinks,
     "false-difference": false_difference,
     "brain-signals": brain_signals,

@@ -85,3 +85,34 @@ def largest_gain(ica):
     """Return the largest gain with which the cleaning writes one channel into another."""
     gains = abs(ica.patterns_[:, ica.exclude] @ ica.filters_[ica.exclude])
     return (gains - np.diag(gains.diagonal())).max()
+
+
+def patient_blinks(raw):
+    """Return the peaks of a patient's blinks, which point down, against the frontal row."""
+    course = -real.band(
+        weights(raw, fp1=1, fp2=1, f3=-1, f4=-1) @ raw.get_data(), raw.info["sfreq"], 1, 8
+    )
+    return find_peaks(
+        course, 6 * 1.4826 * np.median(abs(course)), distance=0.3 * raw.info["sfreq"]
+    )[0]
+
+
+def heartbeat_left(raw, cleaned, stop):
+    """Return what is left of the average beat (±0.1 s, 3 to 40 Hz) until ``stop`` seconds."""
+    sfreq, scalp = raw.info["sfreq"], [name for name in raw.ch_names if name != "EKG"]
+    lead = abs(real.band(raw.get_data("EKG")[0], sfreq, 8, 35))
+    beats = find_peaks(
+        lead[: int(stop * sfreq)], 0.6 * np.quantile(lead, 0.995), distance=0.4 * sfreq
+    )[0][1:]
+    around = beats[:, np.newaxis] + np.arange(-round(0.1 * sfreq), round(0.1 * sfreq) + 1)
+    before, after = (
+        real.band(one.get_data(scalp), sfreq, 3, 40)[:, around].mean(axis=1)
+        for one in (raw, cleaned)
+    )
+    return np.linalg.norm(after) / np.linalg.norm(before)
+
+
+def kept(ica, pattern):
+    """Return the share of a source with this map that the cleaning keeps."""
+    removed = ica.patterns_[:, ica.exclude] @ ica.filters_[ica.exclude] @ pattern
+    return (pattern - removed) @ pattern / (pattern @ pattern)

@@ -7,6 +7,8 @@ import mne
 import numpy as np
 from mne.preprocessing import ICA, EOGRegression, compute_proj_eog
 
+from mne_thinica.adapters.positions import place_electrodes
+
 from .harness import timed
 from .recordings import filtered
 
@@ -99,3 +101,22 @@ def project_blink(raw, course, n_eeg=1):
     both = with_eog(raw, course)
     projectors, _ = compute_proj_eog(both, n_eeg=n_eeg, reject=None, no_proj=True)
     return both.add_proj(projectors).apply_proj().get_data(raw.ch_names)
+
+
+def clean_by_iclabel(raw):
+    """Clean as mne-icalabel's tutorial does, with Picard for extended Infomax.
+
+    The fit is on the average reference at 1 Hz and above. Whatever ICLabel calls an eye goes,
+    from the data as they are.
+    """
+    from mne_icalabel import label_components
+
+    placed = filtered(raw).set_eeg_reference()
+    place_electrodes(placed.info)
+    ica = fit_mne("extended Infomax", placed, len(raw.ch_names) - 1, tol=1e-3)
+    eyes = np.flatnonzero(np.equal(label_components(placed, ica, "iclabel")["labels"], "eye blink"))
+    sources = ica.get_sources(placed).get_data()[eyes]
+    patterns = np.linalg.lstsq(sources.T, filtered(raw).get_data().T)[0].T
+    cleaned, data = raw.copy(), raw.get_data()
+    cleaned[:] = data - patterns @ filters_of(ica)[eyes] @ (data - data.mean(axis=0))
+    return cleaned

@@ -17,6 +17,15 @@ BLINKING = ("S001R01", "S001R03", "S001R04", "S001R06", "S001R10", "S002R01", "S
 CLINICAL = ("Subject00_1", "Subject01_1")
 
 
+# No threshold was chosen on these people.
+SET_ASIDE = ("S004", "S008", "S009", "S012", "S017", "S019", "S022", "S050", "S059")
+
+
+def names(pattern):
+    """Return the names of the recordings that match."""
+    return sorted(path.stem for path in data_folder().rglob(f"{pattern}.edf"))
+
+
 def read(name):
     """Read a recording as it is."""
     return mne.io.read_raw(next(data_folder().rglob(f"{name}.edf")), preload=True, verbose="error")

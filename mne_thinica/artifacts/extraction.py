@@ -238,13 +238,23 @@ class Extraction:
         If the first filters do harm, what they harm is given more weight, and they are tried again.
         """
         spectra, usual = self.scene.spectra, self._spared
-        before = self.alpha_change(self.patterns, self.filters()) if self.components else 0.0
+        # Only a plain artifact's own alpha power is left out; the rest errs on the safe side.
+        alpha = (
+            self.alpha
+            if budget >= safety.ALPHA_FOR_PLAIN
+            else spectra.between(self.scene.busy[:0], *ALPHA)
+        )
+        before = (
+            power_change(alpha, self.patterns, self.filters(), self._rear)
+            if self.components
+            else 0.0
+        )
         # What earlier components have cost beyond this one's budget is not held against it.
         spent = abs(before - self.own_alpha) + safety.ALPHA_BUDGET / 4
         self.components.append(component)
         for attempt in range(_ATTEMPTS):
             patterns, filters = self.patterns, self.filters()
-            step = self.alpha_change(patterns, filters) - before
+            step = power_change(alpha, patterns, filters, self._rear) - before
             own = step * self._locked_alpha(filters[-1]) if self._is_pulse else 0.0
             change = before + step - self.own_alpha - own
             growth = spectra.growth(patterns, filters) * ~self.scene.is_unused
@@ -253,7 +263,7 @@ class Extraction:
                 grows or abs(change) > max(budget / 2, safety.ALPHA_BUDGET, spent)
             ):
                 break
-            harmed = spectra.between(self.scene.busy) if grows else self.alpha
+            harmed = spectra.between(self.scene.busy) if grows else alpha
             self._spared = self.background().sparing(harmed @ harmed.T)
         if abs(change) > max(budget, spent):
             harm = f"removing them would change the alpha power by {change:+.0%}"

@@ -20,6 +20,7 @@ from .geometry import Geometry
 
 RIDGE = 1e-3  # of the median channel's variance
 _ROUGH_RIDGE = 0.1  # for a map that is only a guess
+_MOST_DRIFT = 0.3  # likewise; more would cost too much in the bands that matter
 _POINTS, _POINTS_PER_CHANNEL = 12_000, 50
 _WAVE_VALUES = 2**20
 _BLIND_SOURCES = 8
@@ -44,6 +45,8 @@ class Scene:
         The spans of ``data`` in which some of those are faulty.
     bursts : array | float
         The covariance of the gross artifacts, which ``data`` leaves out.
+    drift : array | float
+        The variance of each channel's own drift. ``data`` lacks it, but the filters will meet it.
     busy : array of int, shape (n_spans, 2)
         The spans of the blinks that have been found.
     """
@@ -54,6 +57,7 @@ class Scene:
     is_unused: Array
     lapses: dict[int, Array] = field(default_factory=dict)
     bursts: Array | float = 0.0
+    drift: Array | float = 0.0
     busy: Array = field(default_factory=lambda: np.empty((0, 2), int))
 
     @cached_property
@@ -94,7 +98,9 @@ class Scene:
             channels = self.is_used & (self.context.types == ch_type)
             ridge[channels] = RIDGE * np.median(covariance.diagonal()[channels])
         return Background(
-            covariance + self.bursts, ridge + 1e-12 * covariance.diagonal().max(), self.is_used
+            covariance + self.bursts + np.diag(np.minimum(self.drift, ridge * _MOST_DRIFT / RIDGE)),
+            ridge + 1e-12 * covariance.diagonal().max(),
+            self.is_used,
         )
 
     @cached_property

@@ -195,6 +195,7 @@ def search(work: Work, training: Training, is_auto: bool = False) -> Extraction:
         training.is_unused,
         {channel: work.held.positions(spans) for channel, spans in training.lapses.items()},
         training.bursts / np.outer(scales, scales),
+        training.drift / scales**2,
     )
     stopping = Stopping(
         max_iter=_GUIDED_MAX_ITER if options.max_iter == "auto" else options.max_iter,

@@ -86,6 +86,11 @@ class Training:
         return np.mean([screening.bursts for screening in self.screenings], axis=0)
 
     @property
+    def drift(self) -> Array:
+        """The variance of each channel's own drift, which a copy has lost."""
+        return np.mean([screening.drift for screening in self.screenings], axis=0)
+
+    @property
     def lapses(self) -> dict[int, Array]:
         """The spans of ``recording`` in which an unused channel is faulty, unless it always is."""
         lapses = {}

@@ -22,6 +22,7 @@ _UNUSED_SHARE = 0.08  # beyond it, leaving out the channel costs less than leavi
 _GROSS, _ENORMOUS = 2.2, 100.0  # times the usual size: on most channels, and on any
 _SMEARED = 40.0
 _BURST_WEIGHT = 30.0  # the most power that a gross window counts with, in usual windows
+_DRIFT_LAG, _DRIFT_RIDGE = 4, 1e-3  # in windows, and of each channel's variance
 _SAMPLE_VALUES = 2**18
 
 
@@ -62,6 +63,19 @@ class Screening:
     def faulty_spans(self, channel: int) -> Array:
         """Return the start and stop of the spans in which a channel is faulty."""
         return self.windows.runs((self.windows.faults[:, channel] > 0) | (channel in self.bad))
+
+    @property
+    def drift(self) -> Array:
+        """The variance of what each channel does alone, too slowly to pass a high-pass."""
+        is_sound = ~(self.is_gross | self.windows.faults[:, ~self.is_unused].any(axis=1))
+        means = self.windows.means[is_sound] * ~self.is_unused
+        changes = (means[_DRIFT_LAG:] - means[:-_DRIFT_LAG])[:: len(means) // 4000 + 1]
+        spreads = np.sqrt((changes**2).sum(axis=0) / max(2 * len(changes), 1))
+        changes = changes / np.where(spreads > 0, spreads, 1)
+        correlation = changes.T @ changes / max(2 * len(changes), 1)
+        # What the others cannot predict of a channel is the inverse of its precision.
+        own = 1 / np.linalg.inv(correlation + _DRIFT_RIDGE * np.eye(len(spreads))).diagonal()
+        return spreads**2 * np.maximum(own - 2 * _DRIFT_RIDGE, 0)
 
     @property
     def bad_channels(self) -> dict[str, str]:
