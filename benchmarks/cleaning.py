@@ -148,7 +148,7 @@ def patients():
                         raw, cleaned, measures.patient_blinks(stored), np.array(forehead) * 1.0
                     )[1]
                 )
-            elif name == "SZ1":
+            elif name == "SZ1" and montage == "stored":  # the others cancel it
                 shares.append(measures.heartbeat_left(raw, cleaned, stop=20))
         table.add(name, ", ".join(sorted(labels)) or "nothing", *cells)
         if shares:
@@ -156,6 +156,7 @@ def patients():
                 name,
                 "heartbeat" if name == "SZ1" else "blink",
                 *(100 * float(share) for share in shares),
+                *["-"] * (3 - len(shares)),
             )
     yield table
     yield artifacts

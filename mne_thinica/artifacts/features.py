@@ -30,9 +30,9 @@ _PULSE = {
 }
 TABLE: dict[str, dict[str, Feature]] = {
     "blink": {
-        "n_occasions": Feature("on {:.0f} occasions", {1: -7, 2: -4, 4: -2, 8: -0.7, 16: 0.5}),
+        "n_occasions": Feature("on {:.0f} occasions", {1: -7, 2: -4, 4: -2, 8: -1.1, 16: 0.5}),
         "height": Feature("{:.0f} SD high", {3.5: -6, 4.5: -2.5, 6: 0, 10: 1.5, 20: 2}),
-        "width_ms": Feature("{:.0f} ms wide", {30: -6, 60: 0, 200: 0, 300: -2, 500: -6}),
+        "width_ms": Feature("{:.0f} ms wide", {30: -6, 60: 0, 105: 0, 135: -1.3, 280: -2, 500: -6}),
         "echo": Feature("an echo of {:.0%}", {0.15: 1, 0.35: 0, 0.6: -4, 0.8: -9}),
         "other_side": Feature("other troughs {:.0%} as deep", {0.4: 0.5, 0.7: 0, 1.1: -1}),
         "periodic": Feature("{:.0%} of them periodic", {0.4: 0, 0.75: -3}),

@@ -9,13 +9,15 @@ from scipy.ndimage import binary_dilation
 
 from ..adapters.recordings import Recording, is_raw, marked_spans
 from ..core.data.glitches import find_padding
-from ..core.data.linalg import Array
+from ..core.data.linalg import Array, unit_rows
 from ..core.data.segments import Segments
 from . import faults
 from .faults import Windows
 
 # In times the median channel: the range of a glitch or a drift, and the noise of a noisy channel.
-_GLITCH, _NOISY = 4.0, 4.0
+_GLITCH, _NOISY = 4.0, 4.5
+_LARGER = 2.0  # and the size of a noisy channel
+_ALONE = 0.55  # its correlation with the most alike channel
 _BRIDGED = 0.1  # of the usual difference between the two most alike channels
 _BAD_SHARE = 0.5  # of the time; beyond it a channel is bad as a whole
 _UNUSED_SHARE = 0.08  # beyond it, leaving out the channel costs less than leaving out its spans
@@ -128,7 +130,7 @@ def screen(recording: Recording) -> Screening:
 
 
 def _noisy_or_bridged(recording: Recording, windows: Windows, group: Array) -> dict[int, str]:
-    """Judge the changes from one sample to the next, where a sensor's own noise shows best."""
+    """Judge each channel by the one that is most like it."""
     if len(group) < faults.LEAST_CHANNELS:
         return {}
     quiet = windows.spans[
@@ -140,15 +142,20 @@ def _noisy_or_bridged(recording: Recording, windows: Windows, group: Array) -> d
     picked = quiet[:: max(len(quiet) // count, 1)].tolist()
     if not picked:
         return {}
-    blocks = [np.diff(recording.segments.read(*span)[group]) for span in picked]
-    noise = np.median([(block - block.mean(axis=0)).std(axis=1) for block in blocks], axis=0)
-    if not (usual := np.median(noise)):
+    blocks = [recording.segments.read(*span)[group] for span in picked]
+    blocks = [block - block.mean(axis=1, keepdims=True) for block in blocks]
+    sizes = np.median([block.std(axis=1) for block in blocks], axis=0)
+    if not (usual := np.median(sizes)):
         return {}
-    changes = np.hstack(blocks) / usual
+    waves = np.hstack([unit_rows(block) for block in blocks])
+    likeness = (abs(waves @ waves.T) / len(blocks) * (1 - np.eye(len(group)))).max(axis=1)
+    noise = sizes * np.sqrt(np.maximum(1 - likeness**2, 0))
+    # Muscle adds to a channel's own noise too, but leaves it most of what its neighbours have.
+    is_noisy = (noise > _NOISY * np.median(noise)) & (likeness < _ALONE) & (sizes > _LARGER * usual)
+    found = dict.fromkeys(group[is_noisy].tolist(), "noisy")
+    changes = np.hstack([np.diff(block) for block in blocks]) / usual
     products = changes @ changes.T
-    power = products.diagonal() + 1e-30
-    likeness = (products / np.sqrt(np.outer(power, power)) - np.eye(len(group))).max(axis=1)
-    found = dict.fromkeys(group[(noise > _NOISY * usual) & (likeness < 0.6)].tolist(), "noisy")
+    power = products.diagonal()
     distances = np.sqrt(abs(power + power[:, np.newaxis] - 2 * products))
     np.fill_diagonal(distances, np.inf)
     is_bridged = np.triu(distances < _BRIDGED * np.median(distances.min(axis=1)))
