@@ -4,6 +4,7 @@ import mne
 import pytest
 
 from mne_thinica import SubbandICA, ThinICA, __version__, clean, describe_methods
+from mne_thinica.artifacts.findings import Finding
 from mne_thinica.pipeline.report import fit_facts
 from mne_thinica.quality.record import Quality
 
@@ -45,6 +46,8 @@ def test_settings_and_their_citations(raw):
     ):
         assert expected in text
     assert "sought" not in text
+    ica.findings_ = [Finding(2, "line", 0.9, "a peak at 50 Hz")]
+    assert "removed was 2: other 1, line noise 1" in describe_methods(ica)
 
 
 def test_a_study_has_medians_and_ranges_from_fits_or_from_json(ica):

@@ -110,7 +110,8 @@ def fit_facts(ica: BaseICA, *, removal: str = "subtract", reviewed: bool = False
     ica._check_fitted()
     check_choice("removal", removal, ("subtract", "wavelet"))
     labels = component_labels(ica.labels_)
-    removed = Counter(noun(labels.get(index, "other").split("/")[0]) for index in set(ica.exclude))
+    kinds = {row.component: row.label for row in ica.findings_ if row.label} | labels
+    removed = Counter(noun(kinds.get(i, "other").split("/")[0]) for i in sorted({*ica.exclude}))
     types = [type_name(kind) for kind in ica.info.get_channel_types(unique=True)]
     facts = {
         "software": f"mne-thinica {__version__} and MNE-Python {mne.__version__}",
