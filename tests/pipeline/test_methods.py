@@ -34,11 +34,11 @@ def test_one_recording(ica):
 
 
 def test_settings_and_their_citations(raw):
-    ica = SubbandICA(3, contrast="sobi", wavelet="db4").fit(raw)
+    ica = SubbandICA(3, contrast="sobi", bands=[(8, 30)]).fit(raw)
     ica.exclude = [0, 2]
     text = describe_methods(ica, removal="wavelet", reviewed=True)
     for expected in (
-        "contrast = sobi, wavelet = db4, and gave 3 components",
+        "contrast = sobi, bands = (8, 30), and gave 3 components",
         "A reviewer decided which components to remove.",
         "wavelet transform",
         "removed was 2: other 2",

@@ -22,7 +22,7 @@ Facts = Mapping[str, Any]
 
 _METHODS = {
     "thinica": "Thin ICA (Cruces & Cichocki, 2003)",
-    "subbandica": "sub-band ICA (Kopriva & Seršić, 2008) on the Thin ICA solver "
+    "subbandica": "sub-band ICA (after Kopriva & Seršić, 2008) on the Thin ICA solver "
     "(Cruces & Cichocki, 2003)",
 }
 # Each is listed if the paragraph cites its key.

@@ -202,5 +202,6 @@ def brief(value: Any) -> str:
         parts = {key: brief(item) for key, item in value.items()}
         return listed([k if k == v else f"{k}: {v}" for k, v in parts.items()], 20) or "None"
     if isinstance(value, list | tuple):
-        return listed([brief(item) for item in value], 20)
+        text = listed([brief(item) for item in value], 20)
+        return f"({text})" if isinstance(value, tuple) else text
     return getattr(value, "__name__", str(value))
