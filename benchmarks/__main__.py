@@ -19,6 +19,7 @@ MODULES = (
     "cleaning",
     "artifacts",
     "subband",
+    "subband_eeg",
     "repair",
     "study",
     "report",

@@ -1,4 +1,6 @@
-"""Sub-band ICA: the paper's two experiments, coupled rhythms, real EEG, and its cost."""
+"""Sub-band ICA on known mixtures: the paper's two experiments, and coupled rhythms."""
+
+from itertools import product
 
 import mne
 import numpy as np
@@ -6,14 +8,13 @@ import pywt
 from scipy import linalg, signal
 from scipy.io import wavfile
 
-from mne_thinica import SubbandICA, ThinICA, subband_ica, thin_ica
+from mne_thinica import subband_ica, thin_ica
+from mne_thinica.core.signal.packets import Node, Packets
 from mne_thinica.metrics import amari_error
-from mne_thinica.simulation import simulate_raw
 
-from .harness import Table, data_folder, peak_megabytes, timed
+from .harness import Table, data_folder
 from .mixtures import SFREQ, coupled_rhythms, shared_noise, shared_sine, standardised
 from .peers import filters_of, fit_mne
-from .recordings import BLINKING, CLINICAL, EYES_CLOSED, filtered, read
 
 DRAWS = 20
 
@@ -81,10 +82,18 @@ def compare(title, level, cases):
     return table
 
 
-def sine():
+def read_speech():
     files = sorted((data_folder() / "speech").glob("*.wav"))
-    speech = np.concatenate([wavfile.read(file)[1] for file in files]).astype(float)
-    cases = {f"{f} rad": draw(shared_sine, frequency=f, speech=speech) for f in (0.41, 2.14)}
+    return np.concatenate([wavfile.read(file)[1] for file in files]).astype(float)
+
+
+def sine():
+    speech = read_speech()
+    cases = {
+        f"{f} rad, amplitude {a}": draw(shared_sine, frequency=f, amplitude=a, speech=speech)
+        for a in (1, 3)
+        for f in (0.41, 2.14)
+    }
     yield compare("A shared sine", 5, cases)
     amplitudes = (0.1, 0.3, 3.0, 10.0)
     columns = ["Frequency (rad)", *(f"Amplitude {amplitude:g}" for amplitude in amplitudes)]
@@ -94,6 +103,41 @@ def sine():
             draw(shared_sine, frequency=frequency, amplitude=a, speech=speech) for a in amplitudes
         ]
         table.add(frequency, *(summary(errors(ours(), draws)) for draws in cases))
+    yield table
+
+
+def by_wavelets_alone(X):
+    """Return X rebuilt as the paper does, from the leaves that its threshold keeps."""
+    kept = subband_ica(X, select="threshold", level=5).bands["kept"]
+    nodes = [Node(5, (place,)) for place in np.flatnonzero(kept).tolist()]
+    return Packets(pywt.Wavelet("sym8")).rebuild(X, nodes), nodes
+
+
+def causes():
+    """Part what the paper's threshold loses by its choice of bands, and by its wavelet's leaks."""
+    columns = ["Sine", "Loses the tone, %", "Sine left by wavelets, %", "FastICA, wavelets alone"]
+    columns += ["FastICA, with ideal filters", 'select="threshold"']
+    table = Table(f"The paper's threshold: median (worst) Amari error of {DRAWS} draws", columns)
+    speech, packets = read_speech(), Packets(pywt.Wavelet("sym8"))
+    for frequency, amplitude in product((0.41, 2.14), (1, 3)):
+        draws = draw(shared_sine, frequency=frequency, amplitude=amplitude, speech=speech)
+        wave, lost, left = np.sin(frequency * np.arange(draws[0][0].shape[1])), [], []
+        for seed, (X, _) in enumerate(draws):
+            nodes = by_wavelets_alone(X)[1]
+            alone, mixing = shared_sine(np.random.default_rng(seed), amplitude=0, speech=speech)
+            lost.append(packets.rebuild(np.linalg.solve(mixing, alone)[0], nodes).var() < 0.5)
+            left.append(packets.rebuild(wave, nodes).std() / wave.std())
+        methods = (
+            lambda X: fastica(by_wavelets_alone(X)[0]),
+            ours(select="threshold", level=5, contrast=fastica),
+            ours(select="threshold", level=5),
+        )
+        found = [summary(errors(method, draws)) for method in methods]
+        name = f"{frequency} rad, amplitude {amplitude}"
+        table.add(name, 100 * np.mean(lost), 100 * np.median(left), *found)
+    draws = draw(shared_sine, amplitude=0, speech=speech)
+    plain = [summary(errors(one, draws)) for one in (fastica, lambda X: thin_ica(X).filters)]
+    table.add("None, and no filter", "", "", plain[0], *plain)
     yield table
 
 
@@ -112,47 +156,4 @@ def rhythms():
     yield table
 
 
-def safety():
-    columns = ["Recording", "Bands dropped", "Equals ThinICA(10)"]
-    table = Table("SubbandICA(10) on real EEG", columns)
-    for name in (*BLINKING, *EYES_CLOSED, *CLINICAL):
-        raw = filtered(read(name))
-        ica = SubbandICA(10).fit(raw)
-        is_thin = np.array_equal(ica.filters_, ThinICA(10).fit(raw).filters_)
-        table.add(name, (~ica.bands_["kept"]).sum(), is_thin)
-    yield table
-    table = Table(
-        "Independent sources: median (worst) Amari error", ["Method", "Sine's", "Rhythm's"]
-    )
-    cases = [draw(simulate, amplitude=0) for simulate in (shared_sine, coupled_rhythms)]
-    for name, method in {"subband_ica": ours(), "thin_ica": lambda X: thin_ica(X).filters}.items():
-        table.add(name, *(summary(errors(method, draws)) for draws in cases))
-    yield table
-
-
-def cost():
-    eeg = filtered(simulate_raw(duration=600).raw)
-    coupled = coupled_rhythms(np.random.default_rng(0), count=64, n_times=eeg.n_times)[0]
-    coupled = mne.io.RawArray(1e-6 * coupled, eeg.info)
-    picard = timed(lambda: fit_mne("Picard", eeg, 20))[0]
-    columns = ["Fit", "Nodes", "Seconds", "Times faster than Picard", "Peak memory / data"]
-    table = Table("Sub-band ICA of 64 channels × 150,000 samples", columns)
-    table.add("Picard, 20 components", "", picard, 1.0, "")
-    fits = {
-        "SubbandICA(5)": (SubbandICA(5), eeg),
-        "the same, on coupled rhythms": (SubbandICA(5), coupled),
-        **{f"level={n}": (SubbandICA(5, level=n), eeg) for n in (3, 8)},
-        **{
-            f'select="threshold", level={n}': (SubbandICA(5, select="threshold", level=n), eeg)
-            for n in (3, 7)
-        },
-    }
-    for name, (ica, raw) in fits.items():
-        seconds = timed(lambda ica=ica, raw=raw: ica.fit(raw))[0]
-        megabytes = peak_megabytes(lambda ica=ica, raw=raw: ica.fit(raw))
-        share = megabytes / (8e-6 * raw.n_times * len(raw.ch_names))
-        table.add(name, len(ica.tree_), seconds, picard / seconds, share)
-    yield table
-
-
-SECTIONS = {f"subband-{f.__name__}": f for f in (sine, pictures, rhythms, safety, cost)}
+SECTIONS = {f"subband-{f.__name__}": f for f in (sine, causes, pictures, rhythms)}

@@ -1,5 +1,6 @@
 """The working copy in which artifacts are sought and judged."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -49,6 +50,8 @@ class Scene:
         The variance of each channel's own drift. ``data`` lacks it, but the filters will meet it.
     busy : array of int, shape (n_spans, 2)
         The spans of the blinks that have been found.
+    emphasis : callable | None
+        Gives the points of some data with weights on their bands, for the background.
     """
 
     data: Whitened
@@ -59,6 +62,7 @@ class Scene:
     bursts: Array | float = 0.0
     drift: Array | float = 0.0
     busy: Array = field(default_factory=lambda: np.empty((0, 2), int))
+    emphasis: Callable[[Whitened], Array] | None = None
 
     @cached_property
     def has_field(self) -> Array:
@@ -86,9 +90,13 @@ class Scene:
         return self.data.thinned(max(_POINTS, _POINTS_PER_CHANNEL * self.data.rank))
 
     @cached_property
+    def _points(self) -> Array:
+        return self.emphasis(self.thinned) if self.emphasis else self.thinned.points
+
+    @cached_property
     def background(self) -> Background:
         """The activity outside the ``busy`` spans, and that of the gross artifacts."""
-        instants, points = self.thinned.instants, self.thinned.points
+        instants, points = self.thinned.instants, self._points
         is_quiet = ~covered(self.busy, instants)
         is_quiet |= is_quiet.sum() < 10 * self.data.rank
         blocks = instants // max(round(WINDOW * self.context.sfreq), 8 * round(self.thinned.step))

@@ -16,7 +16,7 @@ from ..adapters.sensors import whiten_sensors
 from ..artifacts.context import Context
 from ..artifacts.extraction import Extraction
 from ..artifacts.findings import Finding, Findings
-from ..artifacts.registry import NAMES
+from ..artifacts.registry import ARTIFACTS, NAMES
 from ..artifacts.safety import is_spared
 from ..artifacts.scene import Scene
 from ..artifacts.targets import artifacts_of, extract_targets
@@ -34,6 +34,11 @@ from .training import Training
 
 _GUIDED_MAX_ITER, _GUIDED_TOL = 500, 1e-4
 Solver: TypeAlias = Callable[[Whitened, int, Options], tuple[Solution, dict[str, Any]]]
+# Given the data, whether a target is guided by events and whether blind components follow, it
+# returns the scene's ``emphasis`` and fitted attributes.
+Weigher: TypeAlias = Callable[
+    [Whitened, bool, bool], tuple[Callable[[Whitened], Array] | None, dict[str, Any]]
+]
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class Settings:
     solve: Solver
     is_auto: bool = False
     n_spare: int = 0  # blind components beside those that the targets need
+    weigh: Weigher | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,11 @@ def decompose(settings: Settings, source: Recording | Training, step: int = 1) -
     filled: list[list[str]] = []
     attributes: dict[str, Any] = {}
     job = search(work, source, settings.is_auto) if isinstance(source, Training) else None
+    if job and settings.weigh:
+        kinds = artifacts_of(settings.targets, recording.inst.ch_names)
+        is_guided = any(ARTIFACTS[kind].window for kind in kinds)
+        has_blind = settings.n_components is not None or settings.n_spare > 0
+        job.scene.emphasis, attributes = settings.weigh(work.data, is_guided, has_blind)
     if job:
         filled = extract_targets(settings.targets, job)
         filled = _within(work.count, job, filled) if settings.n_components is not None else filled

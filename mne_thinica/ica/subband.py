@@ -1,6 +1,9 @@
 """Sub-band ICA on Raw and Epochs."""
 
+from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from mne.preprocessing import ICA
@@ -11,12 +14,13 @@ from ..core.data.linalg import Array
 from ..core.data.segments import runs_of
 from ..core.data.whitened import Whitened
 from ..core.sdica.bands import BandOptions, Selection, leaves_of, unused_options
+from ..core.sdica.emphasis import select_bands, weighted_points
 from ..core.sdica.solver import check_wavelet_is_used, solve_in_bands, suits_tiles
 from ..core.tica.optimizers import Solution
 from ..core.tica.solver import Options
 from ..viz.bands import plot_bands
 from .base import BaseICA
-from .fitting import Fit
+from .fitting import Fit, Settings
 
 
 class SubbandICA(BaseICA):
@@ -177,6 +181,29 @@ class SubbandICA(BaseICA):
         judge.contrast = "auto"
         return judge._options()
 
+    def _settings(self) -> Settings:
+        return replace(super()._settings(), weigh=self._weigh)
+
+    def _weigh(
+        self, data: Whitened, is_guided: bool, has_blind: bool
+    ) -> tuple[Callable[[Whitened], Array] | None, dict[str, Any]]:
+        """Weigh the bands for the targets, and refuse the options that these cannot use."""
+        options = self._band_options()
+        unused = [] if has_blind else options.changed
+        if is_guided:  # the default rule weighs the bands with ideal filters
+            unused = [name for name in unused if name == "wavelet" and self.select == "auto"]
+        if unused:
+            raise ValueError(
+                f"{unused[0]} has no effect on these targets alone. The bands' weights shape the "
+                "filters of blinks, saccades and the heart, and a wavelet those of blind "
+                "components. Leave it out, or ask for further components with n_components."
+            )
+        if not is_guided:
+            return None, {}
+        selection = select_bands(data, options)
+        tree = selection.table(data.sfreq or 1.0)
+        return partial(weighted_points, selection=selection), {"tree_": tree}
+
     def _solve(
         self, data: Whitened, count: int, options: Options
     ) -> tuple[Solution, dict[str, Any]]:
@@ -188,7 +215,7 @@ class SubbandICA(BaseICA):
 
     def _adopt(self, fit: Fit) -> None:
         super()._adopt(fit)
-        if not hasattr(self, "tree_"):  # the targets took every component
+        if not hasattr(self, "tree_"):  # only targets were fitted, and none that has events
             self.tree_ = Selection.whole(1).table(self.info["sfreq"])
         bands = self.bands_
         dropped = [

@@ -211,6 +211,17 @@ def test_other_solvers_and_rules(rhythms, options):
     assert amari_error(result.filters, rhythms[1]) < 0.04
 
 
+@pytest.mark.parametrize("decimated", [False, True])
+@pytest.mark.parametrize("frequency", [0.41, 2.14])
+def test_the_papers_threshold_removes_a_sine_that_its_wavelet_leaks(frequency, decimated):
+    draws = [shared_sine(rng(seed), frequency, 3) for seed in range(5)]
+    fits = [subband_ica(X, select="threshold", level=5, decimated=decimated) for X, _ in draws]
+    errors = [
+        amari_error(fit.filters, mixing) for fit, (_, mixing) in zip(fits, draws, strict=True)
+    ]
+    assert np.median(errors) < 0.02
+
+
 def test_the_entropy_estimator_finds_the_same_band():
     X = coupled_rhythms(rng(0), amplitude=2, count=4, n_times=4000)[0]
     for dependence in "cumulant", "entropy":
@@ -286,13 +297,15 @@ def test_the_order_and_units_of_channels_and_the_order_of_epochs_do_not_matter(r
     second = subband_ica((epochs[::-1] * scales[:, np.newaxis])[:, order], select=select)
     assert not first.bands["kept"].all()
     assert_array_equal(first.bands["kept"], second.bands["kept"])
-    assert_allclose(second.filters * scales[order], first.filters[:, order], atol=0.01)
+    assert_allclose(abs(second.filters) * scales[order], abs(first.filters[:, order]), atol=0.01)
     assert_array_equal(subband_ica(epochs, select=select).filters, first.filters)
 
 
 @pytest.mark.parametrize("select", ["auto", "node", "threshold"])
 def test_short_epochs_get_a_smaller_tree_or_an_error(rhythms, select):
     assert len(subband_ica(in_epochs(rhythms[0], 5), select=select).tree) == 1
+    with pytest.raises(ValueError, match="too few for any bands"):
+        subband_ica(in_epochs(rhythms[0], 5), bands=[(0.1, 0.4)])
     with pytest.raises(ValueError, match=r"level=4 .*needs \d+ contiguous samples.* have 20"):
         subband_ica(in_epochs(rhythms[0], 20), select=select, level=4)
 

@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.mixtures import SFREQ, coupled_rhythms, with_drifts
 from benchmarks.recordings import filtered, read
-from mne_thinica import SubbandICA, ThinICA, read_ica, subband_ica, thin_ica
+from mne_thinica import SubbandICA, ThinICA, clean, read_ica, subband_ica, thin_ica
 from mne_thinica.metrics import amari_error, match_sources, repeatability
 from mne_thinica.simulation import simulate_raw
 from mne_thinica.viz.bands import plot_bands
-from tests.helpers import as_epochs, as_raw, likeness, sources_of
+from tests.helpers import as_epochs, as_raw, likeness, relative, sources_of
 
 
 @pytest.fixture(scope="module")
@@ -64,9 +64,31 @@ def test_a_function_as_contrast(coupled, tmp_path):
     assert_allclose(read_ica(tmp_path / "x-ica.fif").filters_, ica.filters_, rtol=1e-5)
 
 
-def test_targets_alone_leave_one_whole_band(raw):
-    bands = SubbandICA(targets="blink").fit(raw).bands_
-    assert bands[["fmin", "fmax", "kept"]].tolist() == [(0, 80, True)]
+def test_the_targets_filters_are_learnt_on_the_weighted_bands(raw):
+    thin = ThinICA(targets="blink").fit(raw)
+    ica = clean(raw, "blink", ica=SubbandICA())[1]
+    assert ica.bands_["weight"][1] > 0.9 > 0.5 > ica.bands_["weight"][-1]
+    assert relative(ica.filters_, thin.filters_) > 1e-3
+    assert likeness(sources_of(ica, raw), sources_of(thin, raw)) > 0.995
+
+    def slow_share(bands):
+        """Return how much of what the filter lets through between blinks is under 8 Hz."""
+        course = sources_of(SubbandICA(targets="blink", bands=bands).fit(raw), quiet)[0]
+        return mne.filter.filter_data(course, 160, None, 8).var() / course.var()
+
+    quiet = simulate_raw(n_channels=32, sfreq=160, artifacts=[], leads=True).raw
+    quiet.filter(1, None)
+    assert slow_share([(1, 8)]) < 0.9 * slow_share([(8, None)])
+
+
+def test_options_that_the_targets_cannot_use_are_refused(raw):
+    with pytest.raises(ValueError, match="wavelet has no effect on these targets"):
+        clean(raw, ica=SubbandICA(wavelet="db4"))
+    with pytest.raises(ValueError, match="bands has no effect on these targets"):
+        SubbandICA(targets="line", bands=[(1, 30)]).fit(raw)
+    assert SubbandICA(3, targets="blink", wavelet="db4").fit(raw).n_components_ == 3
+    bands = SubbandICA(targets=raw.ch_names[0]).fit(raw).bands_
+    assert bands[["fmin", "fmax", "weight"]].tolist() == [(0, 80, 1)]
 
 
 @pytest.mark.parametrize(("n_channels", "count", "epoched"), [(19, None, False), (32, 5, True)])

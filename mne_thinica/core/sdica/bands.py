@@ -1,7 +1,7 @@
 """The settings of sub-band ICA, and a choice of bands as a table and as a filter."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -54,13 +54,11 @@ class BandOptions:
             raise TypeError(f"decimated must be True or False, got {self.decimated!r}.")
         if self.bands is not None:
             _as_edges(self.bands)
-        for name, default in unused_options(self.select).items():
-            if not np.array_equal(getattr(self, name), default):
-                rules = " or ".join(f"select={rule!r}" for rule in _USED_BY[name])
-                raise ValueError(
-                    f"{name} has no effect with select={self.select!r}. Leave it out, or pass "
-                    f"{rules}."
-                )
+        for name in sorted(unused_options(self.select).keys() & self.changed):
+            rules = " or ".join(f"select={rule!r}" for rule in _USED_BY[name])
+            raise ValueError(
+                f"{name} has no effect with select={self.select!r}. Leave it out, or pass {rules}."
+            )
 
     @property
     def deepest(self) -> int:
@@ -68,9 +66,12 @@ class BandOptions:
         return _DEEPEST[self.ndim]
 
     @property
-    def has_own_wavelet(self) -> bool:
-        """Whether the wavelet is another than the default."""
-        return bool(check_wavelet(self.wavelet).name != BandOptions.wavelet)
+    def changed(self) -> list[str]:
+        """The names of the options that are not at their defaults."""
+        values = vars(self) | {"wavelet": check_wavelet(self.wavelet).name}
+        return [
+            name for name in values if not np.array_equal(values[name], getattr(type(self), name))
+        ]
 
     @property
     def packets(self) -> Packets:
@@ -102,8 +103,9 @@ class BandOptions:
 
 def unused_options(select: str) -> dict[str, Any]:
     """Return the options that a rule does not use, with their defaults."""
-    defaults = {field.name: field.default for field in fields(BandOptions)}
-    return {name: defaults[name] for name, rules in _USED_BY.items() if select not in rules}
+    return {
+        name: getattr(BandOptions, name) for name, rules in _USED_BY.items() if select not in rules
+    }
 
 
 def _as_edges(bands: Any) -> Array:
@@ -174,9 +176,11 @@ class Selection:
 
     def rebuild(self, signals: Array) -> Array:
         """Return signals without the bands that have no weight."""
-        if self.packets is None:
-            return self.leaves.filter(signals, self.kept.ravel())
-        return self.packets.rebuild(signals, self._largest_kept)
+        # A wavelet's nodes overlap, so those that are kept could pass a third of a dropped sine.
+        # Pictures have no such lines, and lose edges to an ideal filter.
+        if self.packets is None or self.weights.ndim == 1:
+            signals = self.leaves.filter(signals, self.kept.ravel())
+        return self.packets.rebuild(signals, self._largest_kept) if self.packets else signals
 
     def table(self, sfreq: float = 1.0) -> Array:
         """Return a record for each node, from the root down and then by frequency."""

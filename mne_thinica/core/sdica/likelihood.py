@@ -209,7 +209,10 @@ class _Likelihood(Objective):
         """The inverse covariances, shrunk since a band may have few more values than N."""
         covariances, rank = self.tiles.covariances, self.anchor.shape[1]
         ridge = max(rank / self.tiles.n_tiles, 1e-3) * np.eye(rank, dtype=covariances.dtype)
-        return np.linalg.inv(covariances + ridge)
+        precisions = np.empty_like(covariances)
+        for precision, covariance in zip(precisions, covariances, strict=True):
+            precision[:] = np.linalg.inv(covariance + ridge)
+        return precisions
 
     def _background(self, unmixing: Array) -> tuple[float, Array]:
         """Return -½ Σ w log det(V C Vᵀ) up to a constant, and its gradient, for the last rows V.

@@ -32,7 +32,7 @@ def suits_tiles(options: Options) -> bool:
 
 def check_wavelet_is_used(bands: BandOptions, is_tiled: bool) -> None:
     """Refuse a wavelet where ``select="auto"`` has no tiles, and so only ideal filters."""
-    if bands.select == "auto" and bands.has_own_wavelet and not is_tiled:
+    if bands.select == "auto" and "wavelet" in bands.changed and not is_tiled:
         raise ValueError(
             'wavelet has no effect here, so leave it out. With select="auto" it shapes the tiles '
             "of the default solver. There are none with another contrast, extraction or "

@@ -71,20 +71,20 @@ class Tiles:
             pieces = np.array_split(tiles, min(-(-tiles.size // _BLOCK_VALUES), tiles.shape[3]), 3)
             return [piece.copy() for piece in pieces]
 
-        def products(block: Array) -> Array:
-            bands = block.transpose(2, 0, 1, 3).reshape(kept.sum(), data.rank, -1)
-            return bands @ bands.swapaxes(1, 2)
-
         blocks = [block for pieces in map_blocks(transform, views) for block in pieces]
-        covariances = np.zeros((kept.sum(), data.rank, data.rank))
-        for block in blocks:  # one at a time, since a sum for each thread would be large
-            covariances += products(block)
-        covariances /= sum(_TILE * block.shape[3] for block in blocks)
-        powers = np.einsum("bii->b", covariances) / data.rank + np.finfo(np.float32).tiny
+        covariances = np.empty((kept.sum(), data.rank, data.rank), data.z.dtype)
+
+        def standardise(band: int) -> float:
+            values = np.concatenate([block[:, :, band] for block in blocks], axis=-1)
+            values = values.reshape(data.rank, -1)
+            np.matmul(values, values.T, out=covariances[band])
+            power = float(covariances[band].trace() / values.size + np.finfo(np.float32).tiny)
+            covariances[band] /= power * values.shape[1]
+            return power
+
+        powers = np.array(map_blocks(standardise, range(kept.sum())))
         for block in blocks:
             block *= (powers[:, np.newaxis] ** -0.5).astype(block.dtype)
-        covariances /= powers[:, np.newaxis, np.newaxis]
-        covariances = covariances.astype(data.z.dtype)
         per_segment = min(extent(data, ndim)) / 2**level
         return cls(blocks, weights[kept] / weights.sum(), covariances, powers, kept, per_segment)
 
@@ -100,7 +100,11 @@ class Tiles:
 
     def variances(self, unmixing: Array, weights: Array | None = None) -> Array:
         """Return each output's variance over the bands, at their own weights or at others."""
-        total = np.tensordot(self.weights if weights is None else weights, self.covariances, 1)
+        total = np.tensordot(
+            (self.weights if weights is None else weights).astype(self.covariances.dtype),
+            self.covariances,
+            1,
+        )
         return row_products(unmixing @ total, unmixing)
 
     def evaluate(self, unmixing: Array, *, is_steady: bool = False) -> Evaluation:

@@ -57,6 +57,8 @@ class BandWeights:
         From 0, for a band that sources share or that holds only noise, to 1.
     broad : array, shape (B,)
         The same, but with the bands of noise. Sharp events need those to stay sharp.
+    signal : array, shape (B,)
+        From 0 at the level of the noise to 1 at twice that; or 1 in the user's bands.
     tile_level : int
         The level of the nodes that tiles are made from: above the leaves, so that they are brief.
     """
@@ -66,11 +68,8 @@ class BandWeights:
     levels: Array
     weights: Array
     broad: Array
+    signal: Array
     tile_level: int = 0
-
-    def edges(self, sfreq: float = 1.0) -> Array:
-        """Return the B + 1 edges of the bands of a time series."""
-        return np.linspace(0, sfreq / 2, len(self.weights) + 1)
 
     @property
     def gains(self) -> Array:
@@ -98,7 +97,9 @@ def weigh_bands(data: Whitened, options: BandOptions) -> BandWeights:
     leaves = Leaves(_level(data, options), options.ndim)
     chosen = options.chosen(leaves, data.sfreq)
     if leaves.level == 0 or data.rank == 1:
-        return BandWeights(leaves, np.zeros(len(chosen)), np.ones(len(chosen)), chosen, chosen)
+        return BandWeights(
+            leaves, np.zeros(len(chosen)), np.ones(len(chosen)), chosen, chosen, chosen
+        )
     leading = np.eye(min(data.rank, _JUDGED_RANK // (1 + data.is_complex)), data.rank)
     pieces = excerpt(data, options.ndim, leading, _LEAST_WIDTH * 2**leaves.level)
     spectra = Spectra.of(
@@ -114,18 +115,18 @@ def weigh_bands(data: Whitened, options: BandOptions) -> BandWeights:
     floor = _STOP_BAND * top
     levels = np.maximum(levels, floor)
     if options.bands is not None:
-        weights = broad = trust * levels**_LEVEL_POWER
+        signal = chosen
+        weights = broad = chosen * levels**_LEVEL_POWER
     else:
-        noise = _noise(powers, leaves, data.sfreq)
+        noise = np.clip(_noise(powers, leaves, data.sfreq), floor, _FLAT * top)
+        signal = np.clip(levels / noise - 1, 0, 1)
         weights, broad = (
-            trust * _above(levels, level, sources.powers, trust)
-            for level in (np.clip(noise, floor, _FLAT * top), floor)
+            trust * _above(levels, level, sources.powers, trust) for level in (noise, floor)
         )
-    weights, broad = weights / weights.max(), broad / broad.max()
     by_length = (min(extent(data, options.ndim)) // _LEAST_COEFFICIENTS).bit_length() - 1
     tile_level = max(min(leaves.level - 1, by_length), 0)
     weights, broad = weights / weights.max(), broad / broad.max()
-    return BandWeights(leaves, dependence, levels, weights, broad, tile_level)
+    return BandWeights(leaves, dependence, levels, weights, broad, signal, tile_level)
 
 
 def _level(data: Whitened, options: BandOptions) -> int:
@@ -143,6 +144,11 @@ def _level(data: Whitened, options: BandOptions) -> int:
         wanted = int(np.clip(np.ceil(np.log2(data.sfreq / 2 / _LEAF_HZ)), 4, options.deepest))
     by_count = ((data.z.shape[1] // _VALUES_PER_LEAF).bit_length() - 1) // ndim
     level = min(wanted, by_count, (length // _LEAST_WIDTH).bit_length() - 1)
+    if level < 2 and (unused := {"bands", "wavelet"} & {*options.changed}):
+        raise ValueError(
+            f"{min(unused)} has no effect on {data.z.shape[1]} samples in segments of {length}, "
+            "which are too few for any bands. Use more data or longer epochs, or leave it out."
+        )
     return level if level > 1 else 0
 
 
