@@ -146,10 +146,10 @@ def test_summary_leads_to_the_cleanings_that_failed(capsys):
     for _ in range(2):  # the second time from the records alone
         assert main(["clean", "*.fif", "--out=out", "--no-report", "--n-spare=0"]) == 0
         rows = summary()
-        tally = f"9 processed, {sum(row['concerns'] != 'n/a' for row in rows)} to check"
+        tally = "9 processed, 3 to check"
         assert capsys.readouterr().out.splitlines()[-1].startswith(tally)
     assert {row["recording"] for row in rows[:3]} == {"2", "5", "7"}
-    assert rows[0]["concerns"] != "n/a"
+    assert all(row["concerns"] != "n/a" for row in rows[:3])
     for row in rows[3:]:
         assert row["concerns"] == "n/a"
         assert float(row["blink_left"]) < 0.2
@@ -158,6 +158,14 @@ def test_summary_leads_to_the_cleanings_that_failed(capsys):
     page = Path("out/summary.html").read_text("utf-8")
     assert tally in page
     assert "from 9 recordings with Thin ICA" in page
+
+
+def test_recording_without_blinks_among_others_is_in_doubt(recording):
+    save(simulate_raw(n_channels=12, duration=40, sfreq=128, artifacts=[]).raw, "z.fif")
+    assert study("z.fif")[0].concerns == ()
+    outcomes = study([save(recording, "a.fif"), save(recording, "b.fif"), "z.fif"])
+    assert [bool(outcome.concerns) for outcome in outcomes] == [False, False, True]
+    assert summary()[0]["concerns"].startswith("No blink was found")
 
 
 def test_doubt_is_one_warning(recording):

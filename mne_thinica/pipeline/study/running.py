@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Collection
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from .inputs import Entry, Paths, list_inputs, name_entries, without_parts
 from .manifest import FOLDER, Manifest, make_recipe
 from .review import TableError, as_table, stray_copies
 from .settings import Settings
-from .summary import PAGE, TABLE, write_summary
+from .summary import NO_BLINKS, PAGE, TABLE, write_summary
 from .tasks import Outcome, Task
 
 
@@ -209,7 +210,10 @@ def run_study(
                         conclude(outcome)
     finally:
         manifest.sweep(pending, settings.fmt)
-        _summarise(manifest, entries, outcomes, root)
+        without_blinks = _summarise(manifest, entries, outcomes, root)
+    for name in sorted(without_blinks & outcomes.keys()):
+        outcomes[name] = replace(outcomes[name], concerns=(NO_BLINKS,))
+        logger.info(f"To check: {name}: {NO_BLINKS}")
     return [outcomes[entry.name] for entry in entries]
 
 
@@ -302,9 +306,10 @@ def _earlier_outcome(
 
 def _summarise(
     manifest: Manifest, entries: list[Entry], outcomes: dict[str, Outcome], root: Path | None
-) -> None:
+) -> set[str]:
+    """Write what concerns the whole folder, and return what :func:`write_summary` does."""
     if not (manifest.out / FOLDER).exists() and (len(entries) == 1 or not outcomes):
-        return  # A lone failure leaves nothing behind.
+        return set()  # A lone failure leaves nothing behind.
     (manifest.out / FOLDER).mkdir(exist_ok=True)
     for entry in entries:
         outcome = outcomes.get(entry.name)
@@ -315,7 +320,7 @@ def _summarise(
         derivative.describe_dataset(root, manifest.out, manifest.overwrite)
         runs = [run for run in entries if isinstance(run, bids.Run) and manifest.record(run.name)]
         derivative.copy_shared_files(runs, root, manifest.out, manifest.overwrite)
-    write_summary(manifest, {entry.name for entry in entries})
+    return write_summary(manifest, {entry.name for entry in entries})
 
 
 def _describe(outcome: Outcome) -> str:

@@ -24,7 +24,10 @@ COLUMNS = (
 # The least spread that each measure is given, since most recordings may agree exactly.
 _SPREADS = {"rank": 0.5, "n_removed": 0.6, "variance_removed": 0.05}
 _WORDS = {"rank": "rank", "n_removed": "components removed", "variance_removed": "variance removed"}
-_NO_BLINKS = "no blinks found"
+NO_BLINKS = (
+    "No blink was found, though most of the study's recordings have some. Unless the eyes were "
+    "closed, they may all be there still."
+)
 _DIGITS = {"seconds": 2, "bad_seconds": 1, "blinks_per_minute": 1, "blink_left": 3}
 Row = dict[str, Any]
 
@@ -36,8 +39,11 @@ def tally(n_processed: int, n_to_check: int, n_failed: int) -> str:
     )
 
 
-def write_summary(manifest: Manifest, given: set[str]) -> None:
-    """Bring both files up to date. ``given`` are the names that this command was asked for."""
+def write_summary(manifest: Manifest, given: set[str]) -> set[str]:
+    """Bring both files up to date, and return the recordings whose concern is ``NO_BLINKS``.
+
+    ``given`` are the names that this command was asked for.
+    """
     # Another command may finish meanwhile, so the last word is a reading that changes nothing.
     is_new = True
     while is_new:
@@ -55,6 +61,7 @@ def write_summary(manifest: Manifest, given: set[str]) -> None:
         )
         is_new = write_text(manifest.out / TABLE, as_tsv(COLUMNS, rows))
         is_new |= write_text(manifest.out / PAGE, page)
+    return {row["recording"] for row in rows if row["concerns"] == NO_BLINKS}
 
 
 def _methods(manifest: Manifest, facts: list[Record]) -> str:
@@ -124,6 +131,10 @@ def _changes(manifest: Manifest, name: str, record: Record) -> list[str]:
 def _ranked(rows: list[Row]) -> list[Row]:
     """Mark the outliers, and put first what most needs a look."""
     cleaned = [row for row in rows if row["status"] == "cleaned"]
+    rates = [row["blinks_per_minute"] for row in cleaned if row["blinks_per_minute"] is not None]
+    for row in cleaned if len(rates) >= 3 and median(rates) > 0 else ():
+        if row["blinks_per_minute"] == 0 and not row["doubts"]:  # only the study can tell
+            row |= {"doubts": (NO_BLINKS,), "concerns": NO_BLINKS}
     distances = {row["recording"]: 0.0 for row in rows}
     for row, reason, distance in _outliers(cleaned):
         distances[row["recording"]] = max(distances[row["recording"]], distance)
@@ -138,9 +149,6 @@ def _ranked(rows: list[Row]) -> list[Row]:
 
 def _outliers(rows: list[Row]) -> Iterator[tuple[Row, str, float]]:
     """Yield each way in which a row is unlike most, with its size in robust standard deviations."""
-    rates = [row["blinks_per_minute"] for row in rows if row["blinks_per_minute"] is not None]
-    if len(rates) >= 3 and median(rates) > 0:
-        yield from ((row, _NO_BLINKS, 0.0) for row in rows if row["blinks_per_minute"] == 0)
     for measure, least in _SPREADS.items():
         if len(measured := [row for row in rows if row[measure] is not None]) < 3:
             continue
@@ -155,9 +163,11 @@ def _outliers(rows: list[Row]) -> Iterator[tuple[Row, str, float]]:
 def _doubt(row: Row) -> float:
     """Count a recording's concerns, and each tenth of the blink that is left as one more.
 
-    Blinks that were not found may all be there still. With no concern, the eyes were more likely
-    closed, but that still needs a look more than a lone concern about something else.
+    Blinks that were not found may all be there still. If nothing else is amiss, the eyes were more
+    likely closed, but that needs a look more than a lone concern about something else does.
     """
     if not row["doubts"]:
-        return 2.5 * (_NO_BLINKS in (row["outlier"] or ""))
+        return 0
+    if row["concerns"] == NO_BLINKS:
+        return 2.5
     return len(row["doubts"]) + 10 * (row["blinks_per_minute"] == 0 or row["blink_left"] or 0)
