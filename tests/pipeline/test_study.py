@@ -169,7 +169,7 @@ def test_recording_without_blinks_among_others_is_in_doubt(recording):
 
 
 def test_doubt_is_one_warning(recording):
-    raw = recording.copy().apply_function(np.zeros_like, recording.ch_names[-4:])
+    raw = recording.copy().apply_function(lambda x: 0 * x, recording.ch_names[-4:])
     with pytest.warns(CleaningWarning, match="2 recordings to check") as caught:
         outcomes = study([save(raw, "a.fif"), save(raw, "b.fif")])
     assert len(caught) == 1
