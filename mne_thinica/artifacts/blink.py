@@ -1,11 +1,12 @@
 """Blinks: their events, their features, and their extraction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from ..core.data.linalg import Array, unit_rows
 from ..core.data.segments import covered
@@ -26,14 +27,15 @@ _LEAST_HEIGHT = 3.5  # robust standard deviations
 _CYCLE = 1.1  # seconds, the longest cycle of the delta rhythm
 _SPAN = (-0.25, 0.45)  # seconds around its peak that a blink fills
 _LONGEST_PERIOD = 3.0  # seconds, of periodic discharges
-_ENOUGH = 0.04  # the share of the average blink that may stay
+_ENOUGH = 0.08  # the share of the average blink that may stay
 _CHANGED = 0.08  # and in any part of the recording
 _SURE, _DOUBTFUL = 0.85, 0.1  # scores that end the search, and that make a concern of a no
 _FOCAL = 0.005  # the score that a map needs by itself
+_RIVAL = 8  # events
 _CLUSTERS = 10
 _LEAST_SIZE, _ALIKE = 0.4, 0.85  # what a further blink needs of the usual size and map
 _SAME = 0.98  # the likeness of two maps that lead to one result
-_OTHER_SOURCE = 6.0  # times the usual power
+_OTHER_SOURCE = 3.0  # times the power around it
 _OF_THE_PLACE = ("map_fit", "spread", "near_eyes")
 
 
@@ -105,56 +107,62 @@ def judge(scene: Scene, course: Array, pattern: Array) -> Verdict:
 
 
 def extract(job: Extraction) -> None:
-    """Extract the blinks. The positions, the leads, the largest waves and a blind fit propose."""
-    scene = job.scene
-    tried: list[tuple[Candidate, Verdict]] = []
-    for proposals in (
-        eyes.guesses(scene, sideways=False),
-        islice(_recurring_maps(job), 3),
-        _blind_maps(job),
-    ):
-        for start in proposals:
-            if all(
-                abs(scene.shapes(start) @ scene.shapes(one.pattern)) < _SAME for one, _ in tried
-            ):
-                tried.append(_follow(job, start))
-            if tried[-1][1].score > _SURE and scene.geometry.has_electrodes:
-                break
-        if any(verdict.score > _SURE for _, verdict in tried):
-            break
-    else:  # a sharp filter suppresses frequent blinks if their map is not quite the guess
-        tried += [
-            _follow(job, start, is_blunt=True)
-            for start in islice(eyes.guesses(scene, sideways=False), 1)
-        ]
-    tried.sort(key=lambda pair: -pair[1].score)
+    """Extract the blinks, and say what looks like them and stays."""
+    tried = _search(job)
     if tried and tried[0][1].holds:
         _take(job, *tried[0])
-        if job.has_room:  # two people, or two parts of a cap that do not fit together
-            tried = [
-                _follow(job, start)
-                for start in islice(_recurring_maps(job, least=_OTHER_SOURCE), 1)
-            ]
-            for candidate, verdict in tried:
-                if verdict.score > _SURE:
-                    _take(job, candidate, verdict)
-            tried = [
-                pair for pair in tried if pair[1].score <= _SURE and _wave_score(pair[1]) > _SURE
-            ]
-        else:
-            tried = []
+        # There may be two people, or two parts of a cap that do not fit together.
+        starts = islice(_recurring_maps(job, job.patterns, _OTHER_SOURCE), int(job.has_room))
+        tried = [_follow(job, start, job.patterns) for start in starts]
+        if tried and tried[0][1].score > _SURE:
+            _take(job, *tried.pop())
+        tried = [pair for pair in tried if _wave_score(pair[1]) > _SURE]
     for candidate, verdict in tried:
         if verdict.score > _DOUBTFUL or _wave_score(verdict) > _SURE:
-            name = scene.context.recording.info.ch_names[
-                (abs(candidate.pattern) * scene.is_used).argmax()
-            ]
+            largest = (abs(candidate.pattern) * job.scene.is_used).argmax()
             sentence = (
-                f"{len(candidate.samples)} waves like blinks, largest at {name}, were kept, "
-                f"since they may be something else: {verdict.reason}. Check them, and the "
-                "channels' names and positions."
+                f"{len(candidate.samples)} waves like blinks, largest at "
+                f"{job.scene.context.recording.info.ch_names[largest]}, were kept, since they may "
+                f"be something else: {verdict.reason}."
             )
             job.concerns.append((candidate.pattern, sentence))
             break
+
+
+def _search(job: Extraction) -> list[tuple[Candidate, Verdict]]:
+    """Follow what the positions, the leads, the largest waves and a blind fit propose, best first.
+
+    The cheap proposals come first, and a sure result ends the search.
+    """
+    scene, stopped = job.scene, job.patterns
+    tried: list[tuple[Candidate, Verdict]] = []
+
+    def follow(starts: Iterable[Array], *, is_blunt: bool = False, is_new: bool = False) -> bool:
+        for start in starts:
+            if is_new or all(
+                abs(scene.shapes(start) @ scene.shapes(one.pattern)) < _SAME for one, _ in tried
+            ):
+                tried.append(_follow(job, start, stopped, is_blunt=is_blunt))
+            if tried[-1][1].score > _SURE and scene.geometry.has_electrodes:
+                break
+        tried.sort(key=lambda pair: -pair[1].score)
+        return bool(tried) and tried[0][1].score > _SURE
+
+    guesses = list(eyes.guesses(scene, sideways=False))
+    if (
+        follow(guesses)
+        or follow(islice(_recurring_maps(job, stopped), 3))
+        or follow(_blind_maps(job))
+        # A sharp filter suppresses frequent blinks if their map is not quite the guess.
+        or follow(guesses[:1], is_blunt=True, is_new=True)
+    ):
+        return tried
+    # Something more frequent, such as glances, may have outvoted the blinks.
+    rivals = [one for one, verdict in tried if not verdict.holds and len(one.samples) >= _RIVAL]
+    if rivals and scene.is_used.sum() > stopped.shape[1] + 3:
+        stopped = np.c_[stopped, max(rivals, key=lambda one: len(one.samples)).pattern]
+        follow(guesses[:1] or islice(_recurring_maps(job, stopped), 2), is_new=True)
+    return tried
 
 
 def _wave_score(verdict: Verdict) -> float:
@@ -165,7 +173,9 @@ def _wave_score(verdict: Verdict) -> float:
     return weigh("blink", features).score if features else 0.0
 
 
-def _follow(job: Extraction, start: Array, *, is_blunt: bool = False) -> tuple[Candidate, Verdict]:
+def _follow(
+    job: Extraction, start: Array, stopped: Array, *, is_blunt: bool = False
+) -> tuple[Candidate, Verdict]:
     scene = job.scene
 
     def find(course: Array) -> tuple[Array, Array]:
@@ -174,7 +184,7 @@ def _follow(job: Extraction, start: Array, *, is_blunt: bool = False) -> tuple[C
         return peaks[is_new], heights[is_new]
 
     candidate = eyes.follow(
-        scene, start, job.patterns, find, _kernel(scene.context.sfreq), is_blunt=is_blunt
+        scene, start, stopped, find, _kernel(scene.context.sfreq), is_blunt=is_blunt
     )
     return candidate, _judge(scene, candidate)
 
@@ -238,17 +248,20 @@ def _blind_maps(job: Extraction) -> Iterator[Array]:
             yield scene.mixing @ scene.blind[index]
 
 
-def _recurring_maps(job: Extraction, least: float = 0) -> Iterator[Array]:
+def _recurring_maps(job: Extraction, stopped: Array, least: float = 0) -> Iterator[Array]:
     """Yield the maps that the largest slow transients share, the most usual first.
 
-    A transient needs ``least`` times the usual power.
+    A transient needs ``least`` times the power around it.
     """
-    scene, stopped = job.scene, job.patterns
+    scene = job.scene
     thinned, sfreq = scene.thinned, scene.context.sfreq
     white = scene.rough.whitener
     free = np.eye(len(white)) - white @ stopped @ np.linalg.pinv(white @ stopped)
     power = output_power(free @ white @ scene.mixing, thinned.points)
-    least = least * np.median(power)
+    # A blink stands alone, where a movement has many peaks.
+    power /= np.maximum(
+        uniform_filter1d(power, round(2 * sfreq / thinned.step) + 1), np.median(power) + 1e-30
+    )
     power[covered(scene.busy + np.array([-1, 1]) * round(0.3 * sfreq), thinned.instants)] = 0
     peaks = large_peaks(power, least, 0.4 * sfreq / thinned.step, share=0)
     if not len(peaks):

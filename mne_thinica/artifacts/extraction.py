@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from .scene import Scene
 _MOST_FOR_ONE = 3
 _LEAST_EVENTS = 4  # for a further component
 _VISIBLE = 2.0  # an average's peak, over the RMS of the channel that has it
-_ATTEMPTS = 3
+_MOST_COST = 1.1  # of sparing one thing, in all that is removed between the blinks
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,15 @@ class Component:
     place: int = 0
     unmixing: Array | None = None
     solution: Solution | None = None
+
+
+class _Effects(NamedTuple):
+    """What a removal does beside its job."""
+
+    alpha: float
+    own_alpha: float
+    growth: Array
+    removed: float
 
 
 @dataclass
@@ -235,43 +245,46 @@ class Extraction:
     def _keep(self, component: Component, budget: float) -> str:
         """Add a component, or else say what harm its removal would do.
 
-        If the first filters do harm, what they harm is given more weight, and they are tried again.
+        If the best filters do harm, what they harm is given more weight. That result is taken
+        only if it does not change much more of everything else.
         """
         spectra, usual = self.scene.spectra, self._spared
+        between = spectra.between(self.scene.busy)
         # Only a plain artifact's own alpha power is left out; the rest errs on the safe side.
-        alpha = (
-            self.alpha
-            if budget >= safety.ALPHA_FOR_PLAIN
-            else spectra.between(self.scene.busy[:0], *ALPHA)
-        )
-        before = (
-            power_change(alpha, self.patterns, self.filters(), self._rear)
-            if self.components
-            else 0.0
-        )
+        is_plain = budget >= safety.ALPHA_FOR_PLAIN
+        alpha = self.alpha if is_plain else spectra.between(self.scene.busy[:0], *ALPHA)
+        before = power_change(alpha, self.patterns, self.filters(), self._rear)
         # What earlier components have cost beyond this one's budget is not held against it.
-        spent = abs(before - self.own_alpha) + safety.ALPHA_BUDGET / 4
-        self.components.append(component)
-        for attempt in range(_ATTEMPTS):
+        budget = max(budget, abs(before - self.own_alpha) + safety.ALPHA_BUDGET / 4)
+
+        def effects() -> _Effects:
             patterns, filters = self.patterns, self.filters()
             step = power_change(alpha, patterns, filters, self._rear) - before
             own = step * self._locked_alpha(filters[-1]) if self._is_pulse else 0.0
-            change = before + step - self.own_alpha - own
-            growth = spectra.growth(patterns, filters) * ~self.scene.is_unused
-            grows = growth.max() > (1 + safety.MOST_GROWTH) / 2
-            if attempt + 1 == _ATTEMPTS or not (
-                grows or abs(change) > max(budget / 2, safety.ALPHA_BUDGET, spent)
-            ):
-                break
-            harmed = spectra.between(self.scene.busy) if grows else alpha
+            return _Effects(
+                before + step - self.own_alpha - own,
+                own,
+                spectra.growth(patterns, filters) * ~self.scene.is_unused,
+                float(np.linalg.norm(patterns @ (filters @ between))),
+            )
+
+        self.components.append(component)
+        found = effects()
+        grows = found.growth.max() > (1 + safety.MOST_GROWTH) / 2
+        if grows or abs(found.alpha) > min(budget, safety.ALPHA_IN_DOUBT):
+            harmed = between if grows else alpha
             self._spared = self.background().sparing(harmed @ harmed.T)
-        if abs(change) > max(budget, spent):
-            harm = f"removing them would change the alpha power by {change:+.0%}"
-        elif growth.max() > safety.MOST_GROWTH:
-            name = self.scene.context.recording.info.ch_names[growth.argmax()]
-            harm = f"removing them would make {name} grow by {growth.max() - 1:.0%}"
+            if (again := effects()).removed <= _MOST_COST * found.removed:
+                found = again
+            else:
+                self._spared = usual
+        if abs(found.alpha) > budget:
+            harm = f"removing them would change the alpha power by {found.alpha:+.0%}"
+        elif found.growth.max() > safety.MOST_GROWTH:
+            name = self.scene.context.recording.info.ch_names[found.growth.argmax()]
+            harm = f"removing them would make {name} grow by {found.growth.max() - 1:.0%}"
         else:
-            self.own_alpha += own
+            self.own_alpha += found.own_alpha
             return ""
         self.components.pop()
         self._spared = usual

@@ -41,10 +41,13 @@ TABLE: dict[str, dict[str, Feature]] = {
             "map r = {:.2f} with a frontal source", {0.6: -9, 0.85: -3, 0.93: 0, 0.97: 1}
         ),
         "spread": Feature(
-            "{:.0%} as large at Fz as on the forehead", {0.35: 1.5, 0.5: 0, 0.6: -1.7, 0.8: -5}
+            "{:.0%} as large at Fz as on the forehead",
+            {0.1: 3, 0.35: 1.5, 0.5: 0, 0.6: -1.7, 0.8: -5},
         ),
         "near_eyes": Feature("{:.0%} of the field near the eyes", {0.2: -8, 0.4: 0, 0.6: 2}),
-        "focus": Feature("{:.0%} on a quarter of the sensors", {0.6: -7, 0.78: -2, 0.88: 1}),
+        "focus": Feature(
+            "{:.0%} on a quarter of the sensors", {0.6: -7, 0.78: -2, 0.88: 1, 0.98: 3}
+        ),
         "other_sign": Feature("{:.0%} as large with the other sign", {0.25: 1, 0.45: -1, 0.7: -4}),
         "second_channel": Feature("{:.0%} as large on a second channel", {0.15: -8, 0.5: 0}),
         "lead_match": _LEAD,

@@ -20,6 +20,7 @@ _OBJECTED_SCORE = 0.4
 # The share of the alpha power at the back of the head that all components together may change.
 ALPHA_BUDGET = 0.04
 ALPHA_FOR_SACCADES = 0.085
+ALPHA_IN_DOUBT = 0.1
 ALPHA_FOR_PLAIN = (
     0.25  # for blinks, or a heartbeat that stands out, which with few channels cost more
 )

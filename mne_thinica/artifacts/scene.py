@@ -21,7 +21,8 @@ from .geometry import Geometry
 
 RIDGE = 1e-3  # of the median channel's variance
 _ROUGH_RIDGE = 0.1  # for a map that is only a guess
-_MOST_DRIFT = 0.3  # likewise; more would cost too much in the bands that matter
+# Likewise: the drift that any amplifier leaves, and the most that is worth its cost in other bands.
+_USUAL_DRIFT, _MOST_DRIFT = 0.15, 0.3
 _POINTS, _POINTS_PER_CHANNEL = 12_000, 50
 _WAVE_VALUES = 2**20
 _BLIND_SOURCES = 8
@@ -105,8 +106,9 @@ class Scene:
         for ch_type in np.unique(self.context.types[self.is_used]):
             channels = self.is_used & (self.context.types == ch_type)
             ridge[channels] = RIDGE * np.median(covariance.diagonal()[channels])
+        drift = np.clip(self.drift - ridge * _USUAL_DRIFT / RIDGE, 0, ridge * _MOST_DRIFT / RIDGE)
         return Background(
-            covariance + self.bursts + np.diag(np.minimum(self.drift, ridge * _MOST_DRIFT / RIDGE)),
+            covariance + self.bursts + np.diag(drift),
             ridge + 1e-12 * covariance.diagonal().max(),
             self.is_used,
         )

@@ -6,7 +6,7 @@ from mne.utils import logger
 from ..adapters.text import listed
 from ..artifacts.extraction import Extraction
 from ..artifacts.registry import noun
-from ..artifacts.safety import MOST_GROWTH, is_spared
+from ..artifacts.safety import ALPHA_IN_DOUBT, MOST_GROWTH, is_spared
 from ..core.data.linalg import Array
 from ..quality.record import Quality
 from ..quality.screening import annotate
@@ -20,7 +20,6 @@ _HELD_OUT_MARGIN = 1.3  # what chance adds to a share that is measured on half o
 _FAINT = 0.85  # so a blink under about four times the noise is too small to be sure of
 _LEAST_PLACED = 8
 _LEAST_GROSS = 3  # windows
-_MOST_ALPHA = 0.1
 _MOST_BAD = 0.25  # of the channels, or of the time
 
 
@@ -64,7 +63,7 @@ def verify(
             len(filters) and left.get("ecg", 1) < 0.5
         )
     if is_used.any() and (job.seen or is_removed is None):
-        if abs(alpha or 0) > _MOST_ALPHA:
+        if abs(alpha or 0) > ALPHA_IN_DOUBT:
             concerns.append(
                 f"Alpha power changes by {alpha:+.0%} between the artifacts, so brain "
                 "activity is affected."
