@@ -18,7 +18,7 @@ from ..quality.screening import finite
 from . import iclabel
 from .context import Context
 from .findings import THRESHOLD, Finding, Findings, Verdict
-from .registry import ARTIFACTS, GROUPS, NAMES, members
+from .registry import ARTIFACTS, GROUPS, NAMES, members, noun
 from .safety import is_spared
 from .scene import Scene
 from .targets import is_auto, module_of
@@ -75,7 +75,7 @@ def run_detectors(
     for index in range(len(sources)) if verdicts else ():
         label = max(verdicts, key=lambda label: verdicts[label][index].score)
         best = verdicts[label][index]
-        reason = best.reason if best.holds else f"not {label}: {best.reason}"
+        reason = best.reason if best.holds else f"no {noun(label)}: {best.reason}"
         rows.append(Finding(index, label * best.holds, best.score, reason, best.features))
         labels.get(rows[-1].label, []).append(index)
     for group in GROUPS:

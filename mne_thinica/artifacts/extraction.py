@@ -21,6 +21,8 @@ from .scene import Scene
 _MOST_FOR_ONE = 3
 _LEAST_EVENTS = 4  # for a further component
 _VISIBLE = 2.0  # an average's peak, over the RMS of the channel that has it
+_NO_HELP = 0.95  # the share of an average that stays
+_MARGINAL = 0.9  # a score
 _MOST_COST = 1.1  # of sparing one thing, in all that is removed between the blinks
 
 
@@ -185,14 +187,17 @@ class Extraction:
         """
         self.seen.append((label, events))
         first, self._is_pulse = len(self.components), is_pulse
+        state, is_marginal = (self._spared, self.own_alpha), verdict.score < _MARGINAL
         harm = (
             self._keep(self._solve(label, events, verdict), budget)
             if self.has_room
             else "there are too few channels"
         )
-        if not harm:
-            self.extend(label, events, enough, first)
-        elif self.is_visible(events):
+        if not harm and self.extend(label, events, enough, first) > _NO_HELP and is_marginal:
+            del self.components[first:]
+            self._spared, self.own_alpha = state
+            harm = "removing them does not help on those left out"
+        if harm and self.is_visible(events):
             sentence = f"{events.n_found} {noun(label)}s were found and kept, because {harm}."
             self.concerns.append(
                 (events.average[:, abs(events.average).max(axis=0).argmax()], sentence)
@@ -206,29 +211,32 @@ class Extraction:
 
     def extend(
         self, label: str, events: Events, enough: float, first: int, most: int = _MOST_FOR_ONE
-    ) -> None:
-        """Add to the components from ``first`` on, while that helps on events left out."""
+    ) -> float:
+        """Add to the components from ``first`` on, while that helps on events left out.
+
+        Returns the share of those that stays, or 0 if they are too few to tell.
+        """
 
         def left(patterns: Array) -> float:
             return held_out_left(
                 events, patterns, np.arange(patterns.shape[1]) >= first, self.background()
             )
 
-        while (
-            len(events) >= _LEAST_EVENTS and len(self.components) - first < most and self.has_room
-        ):
-            if (before := left(self.patterns)) <= enough:
-                return
+        share = left(self.patterns) if len(events) >= _LEAST_EVENTS else 0.0
+        while share > enough and len(self.components) - first < most and self.has_room:
             further = self._solve(label, events, Verdict(0, ""), of_the_rest=True)
+            after = left(np.c_[self.patterns, further.pattern])
             features = {
-                "was_left": before,
+                "was_left": share,
                 "repeats": held_out_share(events, self.patterns, self.background()),
-                "now_left": left(np.c_[self.patterns, further.pattern]) / before,
+                "now_left": after / share,
             }
             verdict = weigh("further", features)
-            budget = safety.further_budget(before if label == "blink" else 0)
+            budget = safety.further_budget(share if label == "blink" else 0)
             if not verdict.holds or self._keep(replace(further, verdict=verdict), budget):
-                return
+                break
+            share = after
+        return share
 
     def _solve(
         self, label: str, events: Events, verdict: Verdict, of_the_rest: bool = False

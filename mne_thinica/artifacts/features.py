@@ -42,7 +42,7 @@ TABLE: dict[str, dict[str, Feature]] = {
         ),
         "spread": Feature(
             "{:.0%} as large at Fz as on the forehead",
-            {0.1: 3, 0.35: 1.5, 0.5: 0, 0.6: -1.7, 0.8: -5},
+            {0.1: 2.2, 0.35: 1.5, 0.5: 0, 0.6: -1.7, 0.8: -5},
         ),
         "near_eyes": Feature("{:.0%} of the field near the eyes", {0.2: -8, 0.4: 0, 0.6: 2}),
         "focus": Feature(

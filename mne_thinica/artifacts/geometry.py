@@ -139,7 +139,7 @@ class Geometry:
         ends = np.cumsum([len(row) for row in _ROWS])[:-1]
         forehead, frontal, back = (row.mean() * np.sign(gain) for row in np.split(rows, ends))
         spread = (frontal - back) / max(forehead - back, (frontal - back) / 2, 1e-300)
-        return {"map_fit": abs(fits[best]), "spread": spread}
+        return {"map_fit": abs(fits[best]), "spread": max(spread, -1)}
 
     @cached_property
     def _interpolation(self) -> Array:

@@ -19,11 +19,10 @@ _OBJECTIONS = [
 _OBJECTED_SCORE = 0.4
 # The share of the alpha power at the back of the head that all components together may change.
 ALPHA_BUDGET = 0.04
-ALPHA_FOR_SACCADES = 0.085
+ALPHA_FOR_SACCADES = 0.075
 ALPHA_IN_DOUBT = 0.1
-ALPHA_FOR_PLAIN = (
-    0.25  # for blinks, or a heartbeat that stands out, which with few channels cost more
-)
+# Blinks, and a heartbeat that stands out, must go even where few channels make that dear.
+ALPHA_FOR_PLAIN = 0.25
 MOST_GROWTH = 1.1  # of any channel's RMS at 1 to 20 Hz
 
 

@@ -109,9 +109,10 @@ def screen(recording: Recording) -> Screening:
     for channel, start, stop in marked_spans(recording.inst, info.ch_names):
         windows.mark(channel, start, stop)
     shares = (windows.faults > 0).mean(axis=0)
-    bad = dict.fromkeys(faults.drifting(windows, groups, _GLITCH).tolist(), "drifting")
+    bad: dict[int, str] = {}
     for group in groups:
         bad |= _noisy_or_bridged(recording, windows, group[shares[group] < _BAD_SHARE])
+    bad |= dict.fromkeys(faults.drifting(windows, groups, _GLITCH).tolist(), "drifting")
     for channel in np.flatnonzero(shares >= _BAD_SHARE).tolist():
         kind = np.bincount(windows.faults[:, channel])[1:].argmax() + 1
         if shares[channel] > 0.9 or kind == faults.GLITCH:

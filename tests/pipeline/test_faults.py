@@ -169,9 +169,8 @@ def test_faulty_channels_are_named_and_still_cleaned(run):
         left(raw, spoilt(cleaned, "AF7", -0.2 * noise(raw, 0, np.inf)), peaks, af7=1) < 0.3
         and not cleaned.get_data("C3").any()
     )
-    assert (
-        ThinICA(2).fit(faulty.filter(1, None), picks=raw.ch_names[:5]).ch_names == raw.ch_names[:5]
-    )
+    blind = ThinICA(2).fit(faulty.filter(1, None), picks=["AF7", "Fz", "Pz", "P4"])
+    assert set(blind.ch_names) == {"AF7", "Fz", "Pz", "P4"}
 
 
 @doubts_allowed
@@ -317,6 +316,7 @@ def test_another_reference_at_apply(run, fitted, applied):
     assert left(referred(raw, applied), other, peaks) < 0.1
 
 
+@pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 def test_a_pending_projector_is_no_other_reference(run):
     raw = run[0].copy().filter(1, None).set_eeg_reference(projection=True)
     ica = ThinICA(targets="blink").fit(as_epochs(raw))

@@ -73,7 +73,7 @@ class Background:
 
         Just the channels whose gain is too high get more ridge, and no more than they need.
         """
-        best = filters = self.filters(patterns)
+        best = self.filters(patterns)
         if (
             self.is_used.sum() < _LEAST_CHANNELS
             or (gains := largest_gains(patterns, best)).max() <= _MAX_GAIN
@@ -82,7 +82,7 @@ class Background:
         # How the weights on all channels give way when those on one are pushed down.
         precision = self.whitener.T @ self.whitener
         give = precision - precision @ patterns @ best
-        ridge = np.zeros(len(give))
+        ridge, safest = np.zeros(len(give)), (gains, best)
         for step in range(_MAX_STEPS):
             aim = _MAX_GAIN - _MARGIN * (1 + step / 10) ** 2
             held = np.flatnonzero((ridge > 0) | (gains > _MAX_GAIN))
@@ -95,8 +95,14 @@ class Background:
             filters = best - pushes.T * ridge[held] @ give[held]
             gains = largest_gains(patterns, filters)
             if gains.max() <= _MAX_GAIN and (gains[ridge > 0] > aim - 3 * _MARGIN).all():
-                break
-        return filters
+                return filters
+            safest = min(safest, (gains, filters), key=lambda pair: pair[0].max())
+        # With several sources the search can swing. A plain projection is safe, and so, since a
+        # gain is convex, is a point far enough along the way to it.
+        gains, filters = safest
+        plain = np.linalg.pinv(patterns * self.is_used[:, np.newaxis])
+        room = np.maximum(gains - largest_gains(patterns, plain), 1e-12)
+        return filters + np.clip((gains - _MAX_GAIN) / room, 0, 1).max() * (plain - filters)
 
 
 def largest_gains(patterns: Array, filters: Array) -> Array:
