@@ -262,15 +262,18 @@ class Extraction:
         is_plain = budget >= safety.ALPHA_FOR_PLAIN
         alpha = self.alpha if is_plain else spectra.between(self.scene.busy[:0], *ALPHA)
         before = power_change(alpha, self.patterns, self.filters(), self._rear)
+        spent = before - self.own_alpha
+        if component.label == "blink":  # an average reference carries blinks to the back
+            spent = self.alpha_change(self.patterns, self.filters()) - self.own_alpha
         # What earlier components have cost beyond this one's budget is not held against it.
-        budget = max(budget, abs(before - self.own_alpha) + safety.ALPHA_BUDGET / 4)
+        budget = max(budget, abs(spent) + safety.ALPHA_BUDGET / 4)
 
         def effects() -> _Effects:
             patterns, filters = self.patterns, self.filters()
             step = power_change(alpha, patterns, filters, self._rear) - before
             own = step * self._locked_alpha(filters[-1]) if self._is_pulse else 0.0
             return _Effects(
-                before + step - self.own_alpha - own,
+                spent + step - own,
                 own,
                 spectra.growth(patterns, filters) * ~self.scene.is_unused,
                 float(np.linalg.norm(patterns @ (filters @ between))),

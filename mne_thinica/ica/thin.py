@@ -23,8 +23,9 @@ class ThinICA(BaseICA):
     targets : str | array | list | dict | None
         Artifacts to ask for: ``"blink"``, ``"saccade"``, ``"eog"`` (both), ``"ecg"``,
         ``"line"``, ``"muscle"``, a channel's name, a time course, or a map on the fitted
-        channels. They fill ``labels_``; a dict gives the labels to use. A target that is not
-        there gets an empty label.
+        channels; ``"auto"`` is the eyes and the heart. They fill ``labels_``; a dict gives the
+        labels to use. A target that is not there gets an empty label. With targets, the data are
+        screened first, and the result is checked.
     contrast : "auto" | "sobi" | "jade" | "kurtosis" | Cumulants
         What makes a source stand out.
     extraction : "simultaneous" | "hierarchical"
@@ -61,6 +62,21 @@ class ThinICA(BaseICA):
         The total contrast at each iteration of the last stage.
     findings_ : Findings
         A score and a reason for each component that was asked for or judged.
+    quality_ : Quality
+        With ``targets``: the faults that were found, what is left of each artifact, and concerns.
+
+    References
+    ----------
+    Cruces, S. and Cichocki, A. (2003). Combining blind source extraction with joint approximate
+    diagonalization: thin algorithms for ICA. *Proceedings of ICA 2003*, 463-468.
+
+    Examples
+    --------
+    >>> filtered = raw.copy().filter(1, None)
+    >>> ThinICA(5).fit(filtered).n_components_
+    5
+    >>> ica = ThinICA(targets="blink").fit(filtered)
+    >>> cleaned = ica.apply(raw.copy(), exclude=ica.labels_["blink"])
     """
 
     METHOD = "thinica"

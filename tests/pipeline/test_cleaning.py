@@ -2,6 +2,7 @@ import mne
 import numpy as np
 import pytest
 
+from benchmarks import measures
 from benchmarks import recordings as real
 from benchmarks.artifacts import brain_waves
 from mne_thinica import CleaningWarning, SubbandICA, ThinICA, clean
@@ -124,3 +125,13 @@ def test_a_blind_fit_holds_the_blink_of_extended_infomax():
     blink = infomax_blink(raw)
     for ica, least in ((ThinICA(10), 0.95), (ThinICA(5), 0.9), (SubbandICA(10), 0.95)):
         assert likeness(sources_of(ica.fit(raw), raw), blink) >= least
+
+
+@pytest.mark.usefixtures("data_folder")
+@pytest.mark.parametrize("name", ["S001R03", "S003R03"])
+def test_an_average_reference_costs_no_blink_component(name):
+    raw = real.read(name)
+    peaks, referred = real.blink_peaks(raw)[1], raw.copy().set_eeg_reference()
+    cleaned, ica = clean(referred)
+    assert len(ica.labels_["blink"]) == 2
+    assert measures.blink_left(referred, cleaned, peaks)[1] < 0.06

@@ -316,7 +316,6 @@ def test_another_reference_at_apply(run, fitted, applied):
     assert left(referred(raw, applied), other, peaks) < 0.1
 
 
-@pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 def test_a_pending_projector_is_no_other_reference(run):
     raw = run[0].copy().filter(1, None).set_eeg_reference(projection=True)
     ica = ThinICA(targets="blink").fit(as_epochs(raw))
