@@ -40,8 +40,9 @@ class Finding:
     Examples
     --------
     >>> cleaned, ica = clean(raw)
-    >>> ica.findings_[0].label, ica.findings_[0].features["width_ms"]
-    ('blink', 112.0)
+    >>> blink = ica.findings_[ica.labels_["blink"][0]]
+    >>> blink.label, 50 < blink.features["width_ms"] < 300
+    ('blink', True)
     """
 
     component: int

@@ -211,6 +211,10 @@ class BaseICA(ICA):
         -------
         self
             The fitted estimator.
+
+        Examples
+        --------
+        >>> ica = ThinICA(5).fit(raw.copy().filter(1, None), reject={"eeg": 1e-3})
         """
         began = time.perf_counter()
         check_instance(inst)
@@ -385,6 +389,10 @@ class BaseICA(ICA):
         -------
         Findings
             A row for each component with its label, score and reason; also kept as ``findings_``.
+
+        Examples
+        --------
+        >>> findings = ica.find_artifacts(raw, ["eog", "line"])
         """
         check_instance(inst)
         recording = Recording.open(inst, self._get_picks(inst), keep_eyes=True)
@@ -414,6 +422,9 @@ class BaseICA(ICA):
     ) -> Any:
         """Remove components from the data, in place.
 
+        Where a channel is marked as bad, is not finite or has a glitch, the sources are estimated
+        from the other channels. Data with another EEG reference than the fit's keep theirs.
+
         Parameters
         ----------
         inst : Raw | Epochs | Evoked
@@ -442,6 +453,10 @@ class BaseICA(ICA):
         -------
         Raw | Epochs | Evoked
             ``inst``.
+
+        Examples
+        --------
+        >>> cleaned = ica.apply(raw.copy(), exclude=[0])
         """
         check_instance(inst, evoked=True)
         self._check_fitted()
@@ -456,7 +471,23 @@ class BaseICA(ICA):
         """Return a cleaned Raw that stays on disk, for a recording larger than memory.
 
         Each piece is cleaned when it is read, so saving it never loads it whole. ``raw`` must
-        stay as it is, and its file in place, until then. The arguments are those of :meth:`apply`.
+        stay as it is, and its file in place, until then.
+
+        Parameters
+        ----------
+        raw : Raw
+            The recording, which need not be loaded.
+        exclude, removal
+            As for :meth:`apply`.
+
+        Returns
+        -------
+        Raw
+            The cleaned recording, not loaded.
+
+        Examples
+        --------
+        >>> ica.apply_lazily(raw, exclude=[0]).save("lazily_cleaned_raw.fif")
         """
         if not is_raw(raw):
             raise TypeError(f"raw must be an instance of Raw, got {type(raw).__name__}.")
@@ -512,6 +543,10 @@ class BaseICA(ICA):
         array, shape (n_components,)
             The mean correlation of each source with its match in the refits, also kept as
             ``stability_``. Above 0.9 a component is reliable; under 0.7 it is mostly chance.
+
+        Examples
+        --------
+        >>> is_reliable = ica.estimate_stability(raw, n_resamples=2) > 0.9
         """
         check_instance(inst)
         seed = next((s for s in (rng, self.rng, self.random_state) if s is not None), 0)
@@ -539,6 +574,15 @@ class BaseICA(ICA):
             Whether to replace an existing file, which happens only once the new one is whole.
         verbose : bool | str | int | None
             MNE's logging level.
+
+        Returns
+        -------
+        self
+            The estimator.
+
+        Examples
+        --------
+        >>> ica = ica.save("saved-ica.fif", overwrite=True)
         """
         self._check_fitted()
         check_indices("exclude", self.exclude, self.n_components_)
@@ -584,6 +628,10 @@ class BaseICA(ICA):
         -------
         matplotlib.figure.Figure
             The figure.
+
+        Examples
+        --------
+        >>> figure = ica.plot_convergence(show=False)
         """
         self._check_fitted()
         return plot_convergence(self, axes=axes, show=show)
@@ -591,8 +639,21 @@ class BaseICA(ICA):
     def plot_contrast(self, *, axes: Any = None, show: bool = True) -> Any:
         """Plot the components' contrast scores, highest first, to choose how many to extract.
 
-        Where the scores level off, further components add little. The arguments are those of
-        :meth:`plot_convergence`.
+        Where the scores level off, further components add little.
+
+        Parameters
+        ----------
+        axes, show
+            As for :meth:`plot_convergence`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+
+        Examples
+        --------
+        >>> figure = ica.plot_contrast(show=False)
         """
         self._check_fitted()
         return plot_contrast(self, axes=axes, show=show)

@@ -28,6 +28,12 @@ def read_ica(fname: str | Path, verbose: Any = None) -> ICA:
     ThinICA | SubbandICA | mne.preprocessing.ICA
         The class that was saved, with its settings, ``exclude`` and ``labels_``. A ``.set`` file
         gives MNE's class, and excludes the components that are marked for rejection.
+
+    Examples
+    --------
+    >>> ica = ica.save("example-ica.fif", overwrite=True)
+    >>> read_ica("example-ica.fif").exclude == ica.exclude
+    True
     """
     if Path(fname).suffix.lower() == ".set":
         return read_eeglab(Path(fname).expanduser())

@@ -59,6 +59,17 @@ def test_a_plain_ica_stays_plain(path):
     assert type(read_ica(path)) is ICA
 
 
+def test_a_file_of_format_version_2_still_opens():
+    ica = read_ica(SAVED / "version2_ThinICA-ica.fif")
+    quality, blink = ica.quality_, ica.findings_[ica.exclude[0]]
+    assert (blink.label, blink.features["width_ms"]) == ("blink", pytest.approx(140, abs=30))
+    assert (quality.bad_channels, quality.exclude) == ({"O1": "flat"}, tuple(ica.exclude))
+    assert quality.left["blink"] < 0.1 < quality.n_events["blink"]
+    assert [(span["description"], span["ch_names"]) for span in quality.bad_spans] == [
+        ("BAD_glitch", ("C3",))
+    ]
+
+
 @pytest.mark.parametrize("name", ["ThinICA", "SubbandICA"])
 def test_files_of_format_version_1_still_open(name):
     ica = read_ica(SAVED / f"version1_{name}-ica.fif")

@@ -15,7 +15,11 @@ class ConvergenceWarning(RuntimeWarning):
 
     Examples
     --------
-    >>> warnings.simplefilter("error", ConvergenceWarning)  # refuse an unfinished fit
+    Refuse an unfinished fit:
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=ConvergenceWarning):
+    ...     result = thin_ica(X, 2)
     """
 
 
@@ -77,7 +81,7 @@ class Decomposition:
 
         Examples
         --------
-        >>> sources = thin_ica(first_run, 5).transform(second_run)
+        >>> sources = thin_ica(X[:, :5000], 5).transform(X[:, 5000:])
         """
         X = np.asarray(X)
         if X.ndim < 2 or X.shape[-2] != len(self.mean):
