@@ -31,6 +31,7 @@ _ENOUGH = 0.08  # the share of the average blink that may stay
 _CHANGED = 0.08  # and in any part of the recording
 _SURE, _DOUBTFUL = 0.85, 0.1  # scores that end the search, and that make a concern of a no
 _FOCAL = 0.005  # the score that a map needs by itself
+_MISPLACED = 0.6  # a map's likeness to that of any frontal source
 _RIVAL = 8  # events
 _CLUSTERS = 10
 _LEAST_SIZE, _ALIKE = 0.4, 0.85  # what a further blink needs of the usual size and map
@@ -116,15 +117,17 @@ def extract(job: Extraction) -> None:
         tried = [_follow(job, start, job.patterns) for start in starts]
         if tried and tried[0][1].score > _SURE:
             _take(job, *tried.pop())
-        tried = [pair for pair in tried if _wave_score(pair[1]) > _SURE]
+        tried = [pair for pair in tried if _unplaced_score(job.scene, *pair) > _SURE]
     for candidate, verdict in tried:
-        if verdict.score > _DOUBTFUL or _wave_score(verdict) > _SURE:
+        if verdict.score > _DOUBTFUL or _unplaced_score(job.scene, candidate, verdict) > _SURE:
             largest = (abs(candidate.pattern) * job.scene.is_used).argmax()
             sentence = (
                 f"{len(candidate.samples)} waves like blinks, largest at "
                 f"{job.scene.context.recording.info.ch_names[largest]}, were kept, since they may "
                 f"be something else: {verdict.reason}."
             )
+            if verdict.features.get("map_fit", 1) < _MISPLACED:
+                sentence += " Check the channels' names and positions."
             job.concerns.append((candidate.pattern, sentence))
             break
 
@@ -165,12 +168,14 @@ def _search(job: Extraction) -> list[tuple[Candidate, Verdict]]:
     return tried
 
 
-def _wave_score(verdict: Verdict) -> float:
-    """Return the score that the time course would have alone, wherever its map lies."""
+def _unplaced_score(scene: Scene, candidate: Candidate, verdict: Verdict) -> float:
+    """Return the score that a candidate would have without the positions, which may be wrong."""
     features = {
         name: value for name, value in verdict.features.items() if name not in _OF_THE_PLACE
     }
-    return weigh("blink", features).score if features else 0.0
+    focus = {} if scene.context.has_meg else eyes.focus(scene, candidate.pattern)
+    scores = [weigh("blink", features | more).score for more in ({}, focus)]
+    return max(scores) if features else 0.0
 
 
 def _follow(

@@ -13,7 +13,7 @@ from .extraction import Extraction
 from .features import weigh
 from .findings import Verdict
 from .pulse import LEAST_BEATS, find_beats
-from .safety import ALPHA_BUDGET, ALPHA_FOR_PLAIN
+from .safety import ALPHA_BUDGET, ALPHA_FOR_PLAIN, ALPHA_IN_DOUBT
 from .scene import Scene
 
 _BEAT = (0.25, 0.45)  # seconds before and after the R peak
@@ -83,7 +83,8 @@ def extract(job: Extraction, lead: str | None = None, label: str = "ecg") -> Non
         if label in job.only_reported:
             job.report(label, events, verdict)
         else:
-            budget = ALPHA_FOR_PLAIN if job.is_visible(events) else ALPHA_BUDGET
+            faint = ALPHA_BUDGET if job.is_default else ALPHA_IN_DOUBT
+            budget = ALPHA_FOR_PLAIN if job.is_visible(events) else faint
             # A pulse in EEG may be the brain's own, so no more is taken than the pulse itself.
             enough = _ENOUGH if context.has_meg or not pulse else 1
             job.offer(label, events, verdict, enough, budget, is_pulse=True)

@@ -65,6 +65,8 @@ class Extraction:
         When the guided solver stops.
     only_reported : collection of str
         The labels that are to stay in the data.
+    is_default : bool
+        Whether nobody has named the targets, so that a faint one is not worth any risk.
     components : list of Component
         What has been taken.
     sought : list of str
@@ -81,6 +83,7 @@ class Extraction:
     whitener: Array
     stopping: Stopping
     only_reported: Collection[str] = ()
+    is_default: bool = False
     components: list[Component] = field(default_factory=list)
     sought: list[str] = field(default_factory=list)
     seen: list[tuple[str, Events]] = field(default_factory=list)
@@ -187,7 +190,8 @@ class Extraction:
         """
         self.seen.append((label, events))
         first, self._is_pulse = len(self.components), is_pulse
-        state, is_marginal = (self._spared, self.own_alpha), verdict.score < _MARGINAL
+        state = self._spared, self.own_alpha
+        is_marginal = self.is_default and verdict.score < _MARGINAL
         harm = (
             self._keep(self._solve(label, events, verdict), budget)
             if self.has_room

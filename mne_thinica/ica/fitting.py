@@ -214,7 +214,7 @@ def search(work: Work, training: Training, is_auto: bool = False) -> Extraction:
         precision=1e-14,
     )
     spared = [label for label in NAMES if is_auto and is_spared(label, scene.context)]
-    return Extraction(scene, work.whitening.matrix * scales, stopping, spared)
+    return Extraction(scene, work.whitening.matrix * scales, stopping, spared, is_auto)
 
 
 def _within(count: int, job: Extraction, filled: list[list[str]]) -> list[list[str]]:

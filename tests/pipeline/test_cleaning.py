@@ -135,3 +135,11 @@ def test_an_average_reference_costs_no_blink_component(name):
     cleaned, ica = clean(referred)
     assert len(ica.labels_["blink"]) == 2
     assert measures.blink_left(referred, cleaned, peaks)[1] < 0.06
+
+
+@pytest.mark.usefixtures("data_folder")
+def test_a_few_blinks_under_wrong_names_raise_a_concern():
+    raw = real.read("S014R04")
+    raw[:] = raw.get_data()[np.random.default_rng(0).permutation(64)]
+    with pytest.warns(CleaningWarning, match="names and positions"):
+        assert clean(raw)[1].exclude == []
