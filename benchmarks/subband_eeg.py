@@ -71,8 +71,10 @@ def filters(ica):
     return ica.filters_ if hasattr(ica, "filters_") else filters_of(ica)
 
 
-def gain(ica, data):
-    return metrics.mutual_information_reduction(filters(ica), data, over_pca=True)
+def gain(ica, data, axes):
+    """Return how much more mutual information a fit removes than the principal ``axes``."""
+    ours, theirs = (metrics.mutual_information_reduction(one, data) for one in (filters(ica), axes))
+    return ours - theirs
 
 
 def n_brain(ica, raw):
@@ -89,9 +91,10 @@ def judge(method, pair):
         ica, raw, held_out = fitted(method, own), run(own), run(other).get_data()
         repeats = metrics.repeatability(ica, fitted(method, other), raw)[1]
         residuals = metrics.dipole_residual_variance(np.linalg.inv(filters(ica)), raw.info)
-        within = [gain(ica, real.band(held_out, 160, *band)) for band in BANDS]
+        axes = np.linalg.eigh(np.cov(raw.get_data()))[1].T
+        within = [gain(ica, real.band(held_out, 160, *band), axes) for band in BANDS]
         counts = (repeats > 0.9).sum(), (residuals < 0.1).sum(), n_brain(ica, raw)
-        rows.append([*counts, np.mean(within), gain(ica, held_out)])
+        rows.append([*counts, np.mean(within), gain(ica, held_out, axes)])
     return np.mean(rows, axis=0)
 
 

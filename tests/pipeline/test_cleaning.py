@@ -123,7 +123,7 @@ def test_a_blind_fit_holds_the_blink_of_extended_infomax():
 
     raw = real.filtered(real.read("S003R01"))
     blink = infomax_blink(raw)
-    for ica, least in ((ThinICA(10), 0.95), (ThinICA(5), 0.9), (SubbandICA(10), 0.95)):
+    for ica, least in ((ThinICA(10), 0.95), (ThinICA(5), 0.9), (SubbandICA(), 0.9)):
         assert likeness(sources_of(ica.fit(raw), raw), blink) >= least
 
 

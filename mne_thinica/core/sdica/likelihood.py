@@ -22,9 +22,9 @@ from .tiles import Tiles
 from .weights import BandWeights
 
 # In units of N / T nats, which is what fitting one row to pure noise gains.
-_SPRING = 5.0
-_NEGLIGIBLE = 0.1
-_PLATEAU = 0.002  # for each row
+_SPRING = 6.0
+_NEGLIGIBLE = 0.2
+_PLATEAU = 0.006  # for each row
 _FLOOR = 10.0
 _OVERFIT, _TRIAL_FLOOR = 8.0, 2.0
 _HASTE = 10.0  # for P < N, where the last steps only rearrange the background
@@ -69,7 +69,10 @@ class TileFit:
         """Fit all N sources, from sphering."""
         data = self.data
         sphered = np.eye(data.rank) if data.maps is None else sphering(unit_rows(data.maps))
-        solution = self._maximise(data, sphered, sphered)
+        # Half of the tiles are enough to come near, and to see which sources need more.
+        half = self.tiles.thinned()
+        model = _Likelihood(half, sphered, Negentropy(data), self.by_samples)
+        solution = model.maximise(sphered, replace(self.options, callback=None))
         # Run Thin ICA for as long as that reveals more sources which the tiles have missed.
         trial, n_missed = polar_rows(solution.unmixing), 0
         steps = int(np.clip(_TRIAL_WORK // data.rank, *_TRIAL_STEPS))
@@ -77,14 +80,12 @@ class TileFit:
         stopping = Stopping(steps, tol=0.002, floor=floor)
         while True:
             trial = quasi_newton(Negentropy(data.coarse()), trial, stopping, Orthonormal()).unmixing
-            is_missed, self.by_samples = _judge(data, self.tiles, trial)
+            is_missed, self.by_samples = _judge(data, half, trial)
             if is_missed.mean() > _MOST:
                 return self._steady(trial)
             if is_missed.sum() <= _GROWTH * n_missed + 1:
                 break
             n_missed = int(is_missed.sum())
-        if not self.by_samples.any():
-            return solution
         is_new = self.by_samples[:, np.newaxis]
         start, anchor = (np.where(is_new, trial, rows) for rows in (solution.unmixing, sphered))
         return self._maximise(data, start, anchor)
@@ -103,7 +104,7 @@ class TileFit:
         start = solve(self.data, len(start), replace(self.options, init=start)).unmixing
         self.by_samples[:] = True
         if not np.array_equal(self.weighed.weights > 0, self.weighed.broad > 0):
-            del self.tiles  # so that the two sets are never in memory at once
+            del self.tiles  # first, to spare memory
             self.tiles = self._transform(self.weighed.broad)
         contrast: Objective = Negentropy(self.data)
         if len(start) == self.data.rank:

@@ -5,7 +5,7 @@ band's weight, the source's entropy is taken as the mean of ½ w log(p + α m). 
 apart by their spectra, and by when they are active in each band.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _STEADY = 30.0  # an α at which only the spectrum counts
 # Under this share of its own variance, a source's power in a band may be a wavelet's leakage.
 _LEAKAGE = 1e-3
 _BLOCK_VALUES = 2**17
+_FEW_BLOCKS = 4
 _BATCH_VALUES = 2**18
 # The coefficients may take this share of the working copy's memory, or that many values.
 _MEMORY_SHARE, _LEAST_VALUES = 0.2, 2**21
@@ -97,6 +98,10 @@ class Tiles:
     def n_values(self) -> float:
         """The number of coefficients of equal weight that would tell as much."""
         return float(_TILE * self.n_tiles / (self.weights**2).sum())
+
+    def thinned(self) -> "Tiles":
+        """Return every other block, if there are many."""
+        return replace(self, blocks=self.blocks[::2]) if len(self.blocks) > _FEW_BLOCKS else self
 
     def variances(self, unmixing: Array, weights: Array | None = None) -> Array:
         """Return each output's variance over the bands, at their own weights or at others."""
