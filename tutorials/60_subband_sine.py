@@ -49,7 +49,8 @@ for name, fit in {"thin_ica": plain, "the paper's rule": by_rule, "subband_ica":
 # %%
 # Which bands were dropped
 # ------------------------
-# The sine lies at 0.41 rad, or 0.065 cycles per sample. The default splits the tree only there.
+# The sine lies at 0.41 rad, or 0.065 cycles per sample. The default leaves out the bands in which
+# the separated sources are still coherent.
 
 plot_bands(result)
 

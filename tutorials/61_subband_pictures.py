@@ -65,8 +65,7 @@ for row, (label, images) in zip(axes, rows.items(), strict=True):
 # %%
 # The bands
 # ---------
-# Only the coarsest band is dropped. It is no more coherent than the others, but it holds most of
-# the power, so its chance overlaps would rule the fit. The shared noise is alike in all bands, and
-# the last stage of the fit discounts it.
+# The coarsest band is left out: it holds most of the power, and the pictures' large shapes overlap
+# there by chance. The finest bands hold little but the shared noise.
 
 plot_bands(result)

@@ -56,7 +56,7 @@ for name, ica in fits.items():
     print(f"{name:>10}: Amari error {amari_error(ica.filters_, mixing):.3f}")
 
 # %%
-# ``bands_`` lists the bands in Hz, and ``plot_bands`` draws the tree that they come from.
+# ``bands_`` lists the bands in Hz, and ``plot_bands`` draws their weights.
 
 bands = fits["SubbandICA"].bands_
 print(bands[~bands["kept"]][["fmin", "fmax", "dependence"]])

@@ -140,6 +140,11 @@ def test_drifts_are_left_out(rhythms):
     assert amari_error(result.filters, mixing) < 0.025
 
 
+def test_a_wide_lowest_band_is_no_drift():
+    X = signal.lfilter([1], [1, -0.95], rng(0).laplace(size=(4, 8000)))
+    assert subband_ica(X, level=2).bands["weight"][0] == 1
+
+
 def test_a_floor_of_noise_gets_no_weight():
     sources = signal.lfilter(*signal.butter(4, 0.2), np.linalg.solve(*taking_turns(6)[::-1]))
     X = rng(1).normal(size=(6, 6)) @ sources + 0.05 * rng(2).normal(size=sources.shape)

@@ -26,7 +26,9 @@ _SPRING = 6.0
 _NEGLIGIBLE = 0.2
 _PLATEAU = 0.006  # for each row
 _FLOOR = 10.0
-_OVERFIT, _TRIAL_FLOOR = 8.0, 2.0
+_TRIAL_FLOOR = 2.0
+_OVERFIT = 8.0  # the curvature of a negentropy that was fitted to noise
+
 _HASTE = 10.0  # for P < N, where the last steps only rearrange the background
 _STIFFEST = 0.05  # nats
 _MANY = 64  # signals; with fewer, steps are cheap and the fit is finer
@@ -40,8 +42,8 @@ _BETTER = 2.0
 # The mirrored ends of a segment make even steady noise vary by this, over its coefficients.
 _MIRRORED = 0.5
 _FEW = 16  # signals; among so few, a source can be pure enough for its own density to pay
-_GROWTH = 1.3
-# If they miss this share of the sources, all are taken to be steady.
+_GROWTH = 1.3  # of the number of missed sources, for which the trial goes on
+# If the tiles miss this share of the sources, all are taken to be steady.
 _MOST = 0.4
 # Twice, so that a blink stays in one piece instead of being parted by its spectrum.
 _SPARSE_WEIGHT = 2.0

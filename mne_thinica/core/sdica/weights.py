@@ -27,11 +27,13 @@ _USUAL, _SHARED = 2.0, 8.0
 _SCATTER = 6.0  # over the number of signals: how far chance lifts the mean of their pairs
 # However it stands out, a band keeps some trust below this coherence: blinks and alpha reach it.
 _COHERENT, _MILD_TRUST = 0.3, 0.3
+# The share of a direction's power under which it is lost with a band, and the trust that saves it.
 _LOST, _LEAST_TRUST = 1e-3, 0.1
+_DRIFT_HZ = 4.0  # the widest lowest band that a drift may cost
 _STEEP = 2.0  # the lowest band's level over the next one's
 # The share of the log spectra's variance that is common: from none to all of it counts.
 _ALIKE = 0.2, 0.4
-_LEVEL_POWER = 0.3
+_LEVEL_POWER = 0.3  # EEG's weights then fall about as 1 / √f
 _MARGIN = 1.2  # times the noise, since the levels of a floor scatter
 # A source's noise is this quantile of its powers up to that frequency.
 _NOISE_QUANTILE, _BRAIN_HZ, _NOMINAL_SFREQ = 0.2, 60.0, 160.0
@@ -106,7 +108,8 @@ def weigh_bands(data: Whitened, options: BandOptions) -> BandWeights:
         np.vstack([pieces.real, pieces.imag]) if data.is_complex else pieces, leaves
     )
     if options.bands is None:
-        sources, trust = _pilot(spectra)
+        lowest = leaves.centres[0] * 2 * (data.sfreq or _NOMINAL_SFREQ)
+        sources, trust = _pilot(spectra, options.ndim == 2 or lowest <= _DRIFT_HZ)
     else:
         sources, trust = spectra.separated(chosen), chosen
     powers, dependence = _common_part(sources.powers, trust), sources.coherence(trust)
@@ -152,30 +155,34 @@ def _level(data: Whitened, options: BandOptions) -> int:
     return level if level > 1 else 0
 
 
-def _pilot(spectra: Spectra) -> tuple[Spectra, Array]:
-    """Separate sources without the bands that they share, and say how far each band is trusted."""
-    # A pilot would bend to a drift and so hide it, if it saw the lowest band.
-    seen = np.sign(np.arange(len(spectra.counts), dtype=float))
+def _pilot(spectra: Spectra, may_drift: bool) -> tuple[Spectra, Array]:
+    """Separate sources without the bands that they share, and say how far each band is trusted.
+
+    ``may_drift`` says that the lowest band is narrow enough to be left out for a drift.
+    """
+    allowed = np.ones(len(spectra.counts))
+    allowed[0] = not may_drift  # a pilot would bend to a drift, and so hide it
+    seen = allowed.copy()
     if len(spectra.parts) == 2:  # no mixing gives phase lags, so they show before any pilot
         lagged = spectra.coherence(seen, slice(1, 2))
-        seen *= _trust(lagged, spectra) > 0
+        seen *= _trust(lagged, spectra, may_drift) > 0
     for _ in range(_ROUNDS):
         sources = spectra.separated(seen)
-        trust = _trust(sources.coherence(seen), sources)
+        trust = _trust(sources.coherence(seen), sources, may_drift)
         if not seen[trust == 0].any():
             break
-        seen[1:] = trust[1:]
+        seen = allowed * trust
     return sources, trust
 
 
-def _trust(coherence: Array, spectra: Spectra) -> Array:
+def _trust(coherence: Array, spectra: Spectra, may_drift: bool) -> Array:
     """Turn each band's coherence into a weight from 0 to 1."""
     excess, levels = coherence * spectra.counts, spectra.levels
     is_heard = levels >= _STOP_BAND * np.sort(levels)[-3:][0]
     scatter = _SCATTER / spectra.parts.shape[-1]
     ratios = np.maximum(excess / max(np.median(excess[is_heard]), 1) - scatter, 1)
     # Where the spectrum climbs towards 0 Hz, a few slow waves hold all of the band's power.
-    climb = max(levels[0] / levels[1] / _STEEP, 1)
+    climb = max(levels[0] / levels[1] / _STEEP, 1) if may_drift else 1
     ratios[0] *= climb
     trust = np.clip((1 / ratios - 1 / _SHARED) / (1 / _USUAL - 1 / _SHARED), 0, 1)
     least = np.interp(coherence, (0, _COHERENT), (_MILD_TRUST, 0))
