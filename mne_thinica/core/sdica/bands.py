@@ -177,9 +177,7 @@ class Selection:
     def rebuild(self, signals: Array) -> Array:
         """Return signals without the bands that have no weight."""
         # A wavelet's nodes overlap, so those that are kept could pass a third of a dropped sine.
-        # Pictures have no such lines, and lose edges to an ideal filter.
-        if self.packets is None or self.weights.ndim == 1:
-            signals = self.leaves.filter(signals, self.kept.ravel())
+        signals = self.leaves.filter(signals, self.kept.ravel())
         return self.packets.rebuild(signals, self._largest_kept) if self.packets else signals
 
     def table(self, sfreq: float = 1.0) -> Array:

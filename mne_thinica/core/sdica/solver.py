@@ -68,6 +68,8 @@ def solve_in_bands(
         if selection.kept.all():
             return _inner_ica(data, count, options, inner), selection
         gains = selection.weights
+        if bands.ndim == 2:  # fitted densities would follow the noise between a picture's edges
+            options = replace(options, orthogonal=True)
     noise = (data.covariance - np.eye(data.rank)) * np.mean(gains**2) if is_noisy else None
     if bands.select == "auto":
         data = filter_leaves(data, weighed.leaves, gains)

@@ -31,8 +31,9 @@ _COHERENT, _MILD_TRUST = 0.3, 0.3
 _LOST, _LEAST_TRUST = 1e-3, 0.1
 _DRIFT_HZ = 4.0  # the widest lowest band that a drift may cost
 _STEEP = 2.0  # the lowest band's level over the next one's
-# The share of the log spectra's variance that is common: from none to all of it counts.
-_ALIKE = 0.2, 0.4
+# Sources have no common level if their log spectra lie this far from their mean, as pure tones'
+# do, and that is this share of all their variation. Each pair is the ends of a ramp.
+_FAR, _OWN = (1.5, 2.0), (0.6, 0.8)
 _LEVEL_POWER = 0.3  # EEG's weights then fall about as 1 / √f
 _MARGIN = 1.2  # times the noise, since the levels of a floor scatter
 # A source's noise is this quantile of its powers up to that frequency.
@@ -54,7 +55,7 @@ class BandWeights:
     dependence : array, shape (B,)
         The squared coherence that separated sources still have.
     levels : array, shape (B,)
-        The geometric mean of those sources' powers.
+        The median of those sources' powers, each relative to its usual one.
     weights : array, shape (B,)
         From 0, for a band that sources share or that holds only noise, to 1.
     broad : array, shape (B,)
@@ -113,7 +114,7 @@ def weigh_bands(data: Whitened, options: BandOptions) -> BandWeights:
     else:
         sources, trust = spectra.separated(chosen), chosen
     powers, dependence = _common_part(sources.powers, trust), sources.coherence(trust)
-    levels = np.exp(np.log(powers).mean(axis=1))
+    levels = np.median(powers, axis=1)
     top = np.sort(levels[trust > 0])[-3:][0]
     floor = _STOP_BAND * top
     levels = np.maximum(levels, floor)
@@ -200,8 +201,11 @@ def _common_part(powers: Array, trust: Array) -> Array:
     logarithms = np.log(powers)
     logarithms -= logarithms[trust > 0].mean(axis=0)
     trusted = logarithms[trust > 0]
-    likeness = trusted.mean(axis=1).var() / max(trusted.var(), 1e-12)
-    return np.exp(np.interp(likeness, _ALIKE, (0, 1)) * logarithms)
+    own = trusted.var(axis=1).mean()
+    unlike = np.interp(own**0.5, _FAR, (0, 1)) * np.interp(
+        own / (trusted.var() + 1e-12), _OWN, (0, 1)
+    )
+    return np.exp((1 - unlike) * logarithms)
 
 
 def _noise(powers: Array, leaves: Leaves, sfreq: float | None) -> float:
