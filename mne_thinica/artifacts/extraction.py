@@ -163,11 +163,16 @@ class Extraction:
 
     @cached_property
     def _rear(self) -> Array:
-        """The back of the head or, without positions, the channels with the most alpha."""
+        """The back of the head or, without positions, the channels where alpha stands out most."""
         if len(posterior := self.scene.geometry.posterior):
             return posterior
-        used = np.flatnonzero(self.scene.is_used)
-        return used[np.argsort(-np.vecdot(self.alpha, self.alpha)[used])[: -(-len(used) // 4)]]
+        # By size alone they would be those over the eyes, wherever the reference is near the back.
+        used, whole = (
+            np.flatnonzero(self.scene.is_used),
+            self.scene.spectra.between(self.scene.busy[:0]),
+        )
+        shares = np.vecdot(self.alpha, self.alpha) / (np.vecdot(whole, whole) + 1e-300)
+        return used[np.argsort(-shares[used])[: -(-len(used) // 4)]]
 
     def alpha_change(self, patterns: Array, filters: Array) -> float:
         """Return the change that a removal makes to the brain's alpha power."""

@@ -2,7 +2,7 @@ import mne
 import numpy as np
 import pytest
 
-from benchmarks import measures
+from benchmarks import hardships, measures
 from benchmarks import recordings as real
 from benchmarks.artifacts import brain_waves
 from mne_thinica import CleaningWarning, SubbandICA, ThinICA, clean
@@ -143,3 +143,10 @@ def test_a_few_blinks_under_wrong_names_raise_a_concern():
     raw[:] = raw.get_data()[np.random.default_rng(0).permutation(64)]
     with pytest.warns(CleaningWarning, match="names and positions"):
         assert clean(raw)[1].exclude == []
+
+
+@pytest.mark.usefixtures("data_folder")
+def test_without_names_the_forehead_is_not_taken_for_the_back_of_the_head():
+    raw, peaks = hardships.hard_copy(real.read("S004R04"), np.random.default_rng(0))
+    cleaned, _ = clean(copy := hardships.unnamed(raw))
+    assert measures.blink_left(copy, cleaned, peaks, np.r_[1, 1, np.zeros(17)])[1] < 0.15
