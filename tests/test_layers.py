@@ -25,6 +25,8 @@ LAYERS = [
     "artifacts",
     "viz",
     "ica",
+    "pipeline.preparation",
+    "pipeline.assessment",
     "pipeline.cleaning",
     "pipeline.pages pipeline.report",
     "pipeline.study",

@@ -1,34 +1,36 @@
 """The whole job for one recording: screen, fit on a high-passed copy, verify, and clean."""
 
-import zlib
 from collections.abc import Collection
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
-import mne
 import numpy as np
 from mne.utils import logger, verbose
 
 from ..adapters.names import retype, types_by_name
-from ..adapters.private import resolve_picks
-from ..adapters.recordings import Instance, check_instance, is_raw, match_channels, settled, whole
-from ..artifacts.context import FIELD_TYPES, Context
+from ..adapters.recordings import Instance, check_instance, is_raw
+from ..artifacts.context import Context
 from ..artifacts.detection import run_detectors
 from ..artifacts.findings import Findings
-from ..artifacts.registry import ARTIFACTS, ICLABEL_THRESHOLD, NAMES
+from ..artifacts.registry import ICLABEL_THRESHOLD, NAMES
 from ..artifacts.safety import is_spared
-from ..artifacts.targets import AUTO, extract_targets, is_auto, name_targets
-from ..core.data.checks import MAX_CHANNELS, check_choice, check_integer
+from ..artifacts.targets import is_auto, name_targets
+from ..core.data.checks import check_choice
 from ..core.data.threads import block_threads
-from ..ica import applying
 from ..ica.base import BaseICA
-from ..ica.checking import verify
-from ..ica.fitting import decompose, load, search
+from ..ica.fitting import decompose
 from ..ica.thin import ThinICA
 from ..ica.training import Training
-from ..quality.record import Quality, warn_of
+from ..quality.record import warn_of
 from ..quality.repair import check_repair, repair_recording
+from .assessment import assess, assess_training, scope
+from .preparation import (
+    channels_to_fit,
+    check_runs,
+    check_threshold,
+    high_passed_copy,
+    split_targets,
+)
 
 _FOR_DETECTORS = 15  # blind components, for ICLabel or the user's detector to choose from
 
@@ -136,21 +138,21 @@ def fit_cleaning(
     The other arguments are those of :func:`clean`. The data may be on disk, and stay there.
     """
     runs = list(runs) if isinstance(runs, list | tuple) else [runs]
-    _check_runs(runs)
+    check_runs(runs)
     ica = ThinICA() if ica is None else ica
     if not isinstance(ica, BaseICA):
         raise TypeError(f"ica must be a ThinICA or a SubbandICA, got {type(ica).__name__}.")
     is_fitted = ica.current_fit != "unfitted"
     keeps_choice = is_fitted and is_auto(targets) and bool(ica.exclude)
-    targets, detectors = _split(
+    targets, detectors = split_targets(
         ica.targets if is_auto(targets) and ica.targets is not None else targets
     )
-    threshold = _threshold(iclabel_threshold, detectors)
+    threshold = check_threshold(iclabel_threshold, detectors)
     retyped = {} if trust_types else types_by_name(runs[0].info)
     for name, ch_type in retyped.items():
         logger.info(f"Treating channel {name!r} as {ch_type} because of its name")
-    names = ica.ch_names if is_fitted else _channels_to_fit(runs, retyped, ica.allow_ref_meg)
-    training, named = _high_passed(
+    names = ica.ch_names if is_fitted else channels_to_fit(runs, retyped, ica.allow_ref_meg)
+    training, named = high_passed_copy(
         runs, names, retyped, {} if keeps_choice else name_targets(targets)
     )
     if is_fitted:
@@ -168,141 +170,9 @@ def fit_cleaning(
             {*ica.exclude, *_judge_the_rest(ica, training, detectors, threshold, is_choice=True)}
         )
     if is_fitted or detectors or not hasattr(ica, "quality_"):
-        ica.quality_ = _assess(ica, training)
-    ica.quality_ = replace(ica.quality_, **_scope(ica, runs))
+        ica.quality_ = assess_training(ica, training)
+    ica.quality_ = replace(ica.quality_, **scope(ica, runs))
     return ica
-
-
-@block_threads()
-def assess(ica: BaseICA, inst: Instance) -> Quality:
-    """Screen a recording, find its artifacts anew, and measure the removal of ``ica.exclude``."""
-    check_instance(inst)
-    retyped = {
-        name: kind for name, kind in getattr(ica, "retyped_", {}).items() if name in inst.ch_names
-    }
-    training = _high_passed([inst], ica.ch_names, retyped, {})[0]
-    return replace(_assess(ica, training), **_scope(ica, [inst]))
-
-
-def current_quality(ica: BaseICA, inst: Instance) -> Quality:
-    """Return ``ica.quality_`` if it is of this recording and this ``exclude``, or else assess."""
-    quality = getattr(ica, "quality_", Quality())
-    is_current = _scope(ica, [inst]) == {"exclude": quality.exclude, "checksum": quality.checksum}
-    return quality if is_current else assess(ica, inst)
-
-
-def _scope(ica: BaseICA, runs: list[Instance]) -> dict[str, Any]:
-    """Say what a verification is of. A few samples from its middle tell a recording."""
-    checksum = None
-    if len(runs) == 1:
-        data = whole(settled(runs[0]), match_channels(runs[0], ica.ch_names))
-        middle = data.n_samples // 2
-        checksum = zlib.crc32(data.read(middle, min(middle + 64, data.n_samples)).tobytes(), middle)
-    return {"exclude": tuple(sorted({*map(int, ica.exclude)})), "checksum": checksum}
-
-
-def _assess(ica: BaseICA, training: Training) -> Quality:
-    asked = [
-        label
-        for label in ARTIFACTS
-        if label in ica.labels_ or ARTIFACTS[label].group in ica.labels_
-    ]
-    asked = (
-        [label for label in asked if ARTIFACTS[label].window]
-        if ica.targets is not None
-        else list(AUTO)
-    )
-    work = load(ThinICA(targets="auto")._settings(), training.recording)
-    job = search(work, training)
-    if not (job.scene.context.is_intracranial and not ica.exclude):
-        extract_targets(name_targets(asked), job)
-    inst = training.screenings[0].recording.inst
-    removed = applying.on_data(ica, inst, ica.exclude, ica.reference_, training.is_unused)
-    scales = work.scales
-    return verify(job, training, removed.patterns / scales[:, np.newaxis], removed.filters * scales)
-
-
-def _check_runs(runs: list[Instance]) -> None:
-    if not runs:
-        raise ValueError("fit_on holds no data.")
-    for run in runs:
-        check_instance(run, "fit_on")
-    if len(rates := {run.info["sfreq"] for run in runs}) > 1:
-        raise ValueError(f"Runs that share a fit need one sampling rate, got {sorted(rates)}.")
-
-
-def _split(targets: Any) -> tuple[Any, list[Any]]:
-    """Part the detectors, which choose among components, from the targets that are extracted."""
-
-    def is_detector(target: Any) -> bool:
-        return callable(target) or (isinstance(target, str) and target.lower() == "iclabel")
-
-    if isinstance(targets, dict):
-        if any(map(is_detector, targets.values())):
-            raise ValueError("A detector names its own labels. Give it in a list, not in a dict.")
-        return targets, []
-    items = list(targets) if isinstance(targets, list | tuple | set) else [targets]
-    detectors = [item if callable(item) else "iclabel" for item in items if is_detector(item)]
-    if not detectors:
-        return targets, []
-    rest = [item for item in items if not is_detector(item)]
-    return "auto" if len(rest) == 1 and is_auto(rest[0]) else rest or None, detectors
-
-
-def _threshold(threshold: float | None, detectors: list[Any]) -> float:
-    if threshold is None:
-        return ICLABEL_THRESHOLD
-    if "iclabel" not in detectors:
-        raise ValueError('iclabel_threshold needs "iclabel" among the targets.')
-    if not (isinstance(threshold, Real) and 0 < threshold < 1):
-        raise ValueError(
-            f"iclabel_threshold must be a probability between 0 and 1, got {threshold!r}."
-        )
-    return threshold
-
-
-def _channels_to_fit(
-    runs: list[Instance], retyped: dict[str, str], allow_ref_meg: bool
-) -> list[str]:
-    """Return the data channels that are good in any run. Beside EEG or MEG, fNIRS is left alone."""
-    unfit = {*retyped, *set.intersection(*(set(run.info["bads"]) for run in runs))}
-    info = runs[0].info.copy()
-    info["bads"] = []
-    picks = resolve_picks(info, None, allow_ref_meg)
-    kinds = dict(
-        zip(np.array(info.ch_names)[picks].tolist(), info.get_channel_types(picks), strict=True)
-    )
-    absent = {
-        name for name in runs[0].info["bads"] if any(name not in run.ch_names for run in runs)
-    }
-    names = [name for name in kinds if name not in unfit | absent]
-    names = [name for name in names if kinds[name] in FIELD_TYPES] or names
-    if len(names) < 2:
-        raise ValueError(f"Cleaning needs at least two good data channels, got {names}.")
-    check_integer("The number of channels", len(names), most=MAX_CHANNELS)
-    return names
-
-
-def _high_passed(
-    runs: list[Instance], names: list[str], retyped: dict[str, str], targets: dict[str, Any]
-) -> tuple[Training, dict[str, Any]]:
-    """Return the fitting copy, and the targets with their time courses cut and filtered like it."""
-    courses = {
-        f"target: {label}": target
-        for label, target in targets.items()
-        if not isinstance(target, str) and target.size != len(names)
-    }
-    leads = {name: kind for name, kind in retyped.items() if kind in ("eog", "ecg")}
-    asked = [target for target in targets.values() if isinstance(target, str)]
-    training = Training.high_passed(runs, names, [*leads, *asked], courses)
-    copy = training.recording.inst
-    carried = {name: kind for name, kind in leads.items() if name in copy.ch_names[len(names) :]}
-    for name, kind in carried.items():
-        copy.info["chs"][copy.ch_names.index(name)]["kind"] = mne.create_info(1, 1, kind)["chs"][0][
-            "kind"
-        ]
-    filtered = {key.removeprefix("target: "): copy.get_data(key)[0] for key in courses}
-    return training, targets | filtered
 
 
 def _fit(template: BaseICA, training: Training, targets: Any, n_spare: int) -> BaseICA:

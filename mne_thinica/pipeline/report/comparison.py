@@ -27,7 +27,7 @@ from ...core.signal.filters import band_pass
 from ...ica.base import BaseICA
 from ...quality.record import Quality
 from ...quality.repair.spans import from_annotations
-from ..cleaning import current_quality
+from ..assessment import current_quality
 
 _HELD_VALUES = 6_000_000  # of each recording, in single precision
 _FILTERED_CHANNELS = 8

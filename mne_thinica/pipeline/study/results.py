@@ -15,7 +15,8 @@ from ...adapters.recordings import Instance, is_raw
 from ...ica.base import BaseICA
 from ...ica.reading import read_ica
 from ...quality.repair import repair_recording
-from ..cleaning import apply_cleaning, assess
+from ..assessment import assess
+from ..cleaning import apply_cleaning
 from ..report.contents import contents
 from ..report.methods import fit_facts
 from ..report.page import variance_removed, write_page
