@@ -26,6 +26,13 @@ print(ica.findings_)
 print("Removed:", ica.exclude)
 
 # %%
+# It has also checked its work. These are the shares of each artifact that remain, on events left
+# out of its estimate. A concern would have come with a ``CleaningWarning``.
+
+print({label: round(share, 2) for label, share in ica.quality_.left.items()})
+print("Concerns:", ica.quality_.concerns)
+
+# %%
 # Before and after
 # ----------------
 
