@@ -24,7 +24,7 @@ _STEADY = 30.0  # an α at which only the spectrum counts
 _LEAKAGE = 1e-3
 _BLOCK_VALUES = 2**17
 _FEW_BLOCKS = 4
-_BATCH_VALUES = 2**18
+_BATCH_VALUES, _TRANSFORM_VALUES = 2**18, 2**16
 # The coefficients may take this share of the working copy's memory, or that many values.
 _MEMORY_SHARE, _LEAST_VALUES = 0.2, 2**21
 
@@ -67,7 +67,9 @@ class Tiles:
         views = [views[int((index + 0.5) * len(views) / count)] for index in range(count)]
 
         def transform(view: Array) -> list[Array]:
-            nodes = packets.nodes(view, kept, _TILE)
+            # The transform needs several times its input, in every thread.
+            groups = np.array_split(view, min(-(-view.size // _TRANSFORM_VALUES), len(view)))
+            nodes = np.concatenate([packets.nodes(rows, kept, _TILE) for rows in groups], axis=1)
             tiles = nodes.reshape(len(nodes), data.rank, -1, _TILE).transpose(1, 3, 0, 2)
             pieces = np.array_split(tiles, min(-(-tiles.size // _BLOCK_VALUES), tiles.shape[3]), 3)
             return [piece.copy() for piece in pieces]
