@@ -96,6 +96,8 @@ def test_released_samples_run_unchanged(name, tmp_path, monkeypatch):
 )
 def test_released_names_keep_their_paths(names):
     module, members = names.split(":")
+    if module == ".estimators":
+        pytest.importorskip("sklearn")
     for member in members.split():
         assert callable(pkgutil.resolve_name(f"mne_thinica{module}:{member}"))
 

@@ -14,7 +14,9 @@ from tests.helpers import as_epochs, relative
 doubts_allowed = pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 
 
-@pytest.fixture(scope="module", params=["simulated", "S003R03"])
+@pytest.fixture(
+    scope="module", params=["simulated", pytest.param("S003R03", marks=pytest.mark.recordings)]
+)
 def run(request):
     """A run of 64 channels with blinks, where they peak, and its cleaning. Never change it."""
     if request.param == "simulated":
