@@ -30,11 +30,14 @@ class Context:
         The scale of each channel's type; every map here is divided by it.
     refused : dict of str
         The leads that were found not to hold their signal, with the reason.
+    beats : dict of tuple
+        The beats of each ECG lead that holds its signal, with their score.
     """
 
     recording: Recording
     scales: Array
     refused: dict[str, str] = field(default_factory=dict)
+    beats: dict[str, tuple[Array, float]] = field(default_factory=dict)
     _leads: dict[str, dict[str, Array]] = field(default_factory=dict)
 
     @property
@@ -88,20 +91,21 @@ class Context:
             names = [name for name in kinds if kinds[name] == ch_type and name not in info["bads"]]
             courses = {name: self.channel(name) for name in names}
             self.refused.update(
-                {n: reason for n in names if (reason := self._fault(courses[n], ch_type))}
+                {n: reason for n in names if (reason := self._fault(n, courses[n], ch_type))}
             )
             self._leads[ch_type] = {n: courses[n] for n in names if n not in self.refused}
         return self._leads[ch_type]
 
-    def _fault(self, course: Array, ch_type: str) -> str:
+    def _fault(self, name: str, course: Array, ch_type: str) -> str:
         if not course.any():
             return "flat"
         freqs, power = power_spectrum(course / abs(course).max(), self.lengths, self.sfreq)
         if power[freqs <= _LEAD_BAND].sum() < _LEAST_IN_BAND * power.sum():
             return "only mains or noise"
         if ch_type == "ecg":
-            features = find_beats(course, self.lengths, self.sfreq)[1]
+            beats, features = find_beats(course, self.lengths, self.sfreq)
             verdict = weigh("lead", features) if features else None
             if not (verdict and verdict.holds):
                 return f"no heartbeat ({verdict.reason if verdict else 'too few peaks'})"
+            self.beats[name] = beats, verdict.score
         return ""

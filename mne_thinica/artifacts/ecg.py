@@ -29,9 +29,8 @@ def find_events(course: Array, context: Context) -> tuple[Array, Array]:
 
 def _lead_beats(context: Context, name: str | None = None) -> Array | None:
     """Return the beats of the named lead, or of the best one."""
-    leads = [lead for key, lead in context.leads("ecg").items() if name in (None, key)]
-    found = [find_beats(lead, context.lengths, context.sfreq) for lead in leads]
-    return max(found, key=lambda pair: weigh("lead", pair[1]).score)[0] if found else None
+    found = [context.beats[key] for key in context.leads("ecg") if name in (None, key)]
+    return max(found, key=lambda pair: pair[1])[0] if found else None
 
 
 def _pulse(scene: Scene, course: Array, pattern: Array) -> tuple[Array, Verdict]:

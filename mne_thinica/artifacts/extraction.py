@@ -270,10 +270,11 @@ class Extraction:
         # Only a plain artifact's own alpha power is left out; the rest errs on the safe side.
         is_plain = budget >= safety.ALPHA_FOR_PLAIN
         alpha = self.alpha if is_plain else spectra.between(self.scene.busy[:0], *ALPHA)
-        before = power_change(alpha, self.patterns, self.filters(), self._rear)
+        earlier = self.patterns, self.filters()
+        before = power_change(alpha, *earlier, self._rear)
         spent = before - self.own_alpha
         if component.label == "blink":  # an average reference carries blinks to the back
-            spent = self.alpha_change(self.patterns, self.filters()) - self.own_alpha
+            spent = self.alpha_change(*earlier) - self.own_alpha
         # What earlier components have cost beyond this one's budget is not held against it.
         budget = max(budget, abs(spent) + safety.ALPHA_BUDGET / 4)
 

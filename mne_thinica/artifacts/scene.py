@@ -156,7 +156,7 @@ class Scene:
         chosen = np.unique(np.linspace(0, len(samples) - 1, min(len(samples), most)).astype(int))
         samples, weights = samples[chosen], weights[chosen]
         around = windows(samples, self.context.lengths, window[0] * sfreq, window[1] * sfreq)
-        points, basis = smoothing_basis(around.shape[1], step * sfreq)
+        basis = smoothing_basis(around.shape[1], step * sfreq)
         waves = locked_waves(self.data, around, basis, self.mixing * self.has_field[:, np.newaxis])
         waves *= np.sign(weights)[:, np.newaxis, np.newaxis]
         # An event counts for less if much else happens then, such as a movement or a seizure.
@@ -167,7 +167,7 @@ class Scene:
         votes = np.outer(abs(weights) * usual / np.maximum(rest, usual), np.ones(len(self.mixing)))
         for channel, spans in self.lapses.items():
             votes[covered(spans + np.array([-1, 1]) * round(sfreq), samples), channel] = 0
-        return Events(samples, points / sfreq - window[0], waves, votes, n_found)
+        return Events(samples, waves, votes, n_found)
 
     def pattern_of(self, course: Array) -> Array:
         """Return the least-squares map of a time course."""

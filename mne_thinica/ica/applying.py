@@ -29,8 +29,8 @@ from ..core.data.linalg import Array
 from ..core.data.threads import block_threads, map_blocks
 from ..core.data.unmixing import Unmixing, check_indices
 from ..quality import faults
-from ..quality.screening import finite
-from ..quality.sources import GLITCH, Model, harmful, patched_sources, weighted
+from ..quality.screening import find_faults, finite
+from ..quality.sources import Model, harmful, patched_sources, weighted
 from . import embedding
 from .rereferencing import for_reference
 
@@ -85,23 +85,26 @@ def on_data(
     is_faulty: Array,
 ) -> Unmixing:
     """Return components for the reference of some data, and without their faulty channels."""
-    return _adapted(ica, _model(ica), inst, indices, reference, is_faulty)
+    return _adapted(_chosen(ica, indices), _model(ica), ica, inst, reference, is_faulty)
 
 
 def _model(ica: ICA) -> Model:
     return Model(partial(embedding.read_mixing, ica), np.array(ica.info.get_channel_types()))
 
 
+def _chosen(ica: ICA, indices: list[int]) -> Unmixing:
+    return embedding.read_unmixing(ica, max(indices, default=0) + 1).pick(indices)
+
+
 def _adapted(
-    ica: ICA,
+    unmixing: Unmixing,
     model: Model,
+    ica: ICA,
     inst: Instance | mne.Evoked,
-    indices: list[int],
     reference: str | None,
     is_faulty: Array,
 ) -> Unmixing:
-    unmixing = embedding.read_unmixing(ica, max(indices, default=0) + 1).pick(indices)
-    if not indices:
+    if not len(unmixing.filters):
         return unmixing
     unmixing = for_reference(
         unmixing, model, ica.info, reference, inst, match_channels(inst, ica.ch_names)
@@ -128,24 +131,18 @@ def plan(
             'removal="wavelet" cannot be used on an Evoked, in which the artifact no longer '
             'stands out. Clean the Epochs before averaging, or use removal="subtract".'
         )
-    picks, model = match_channels(inst, ica.ch_names), _model(ica)
+    picks = match_channels(inst, ica.ch_names)
     check_compensation(ica.info, inst.info, picks)
     is_bad = np.isin(ica.ch_names, inst.info["bads"])
     if is_evoked or not indices or np.iscomplexobj(loaded_data(inst)):
-        return Plan(picks, _adapted(ica, model, inst, indices, reference, is_bad))
+        return Plan(picks, on_data(ica, inst, indices, reference, is_bad))
     segments, sfreq = usable(inst, picks, reject_by_annotation=False), inst.info["sfreq"]
+    chosen, model = _chosen(ica, indices), _model(ica)
     groups = faults.sensor_groups(model.types.tolist())
-    windows = faults.scan(segments, sfreq, groups, GLITCH)
-    if inst.info["custom_ref_applied"]:
-        windows.excuse_reference()
-    for channel, start, stop in marked_spans(inst, ica.ch_names):
-        windows.mark(channel, start, stop)
-    is_faulty = harmful(
-        windows, groups, embedding.read_unmixing(ica, max(indices) + 1).pick(indices)
-    )
-    unmixing = _adapted(
-        ica, model, inst, indices, reference, is_always := np.asarray(is_faulty.all(axis=0))
-    )
+    windows = find_faults(segments, inst.info, groups, marked_spans(inst, ica.ch_names))
+    is_faulty = harmful(windows, groups, chosen)
+    is_always = np.asarray(is_faulty.all(axis=0))
+    unmixing = _adapted(chosen, model, ica, inst, reference, is_always)
     is_flat = windows.faults == faults.FLAT
     if (is_faulty := is_faulty & ~is_always).any():
         is_faulty &= weighted(unmixing, model)

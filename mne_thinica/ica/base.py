@@ -657,3 +657,9 @@ class BaseICA(ICA):
         """
         self._check_fitted()
         return plot_contrast(self, axes=axes, show=show)
+
+
+def check_estimator(ica: object) -> None:
+    """Refuse what is not one of our estimators."""
+    if not isinstance(ica, BaseICA):
+        raise TypeError(f"ica must be a ThinICA or a SubbandICA, got {type(ica).__name__}.")

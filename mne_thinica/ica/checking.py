@@ -47,10 +47,11 @@ def verify(
     counts: dict[str, int] = {}
     left: dict[str, float] = {}
     for label, events in job.seen:
-        share = share_left(events, patterns, filters, is_used)
         if is_removed is not None and is_removed.any():
             is_own = np.array([one.label == label for one in job.components])[is_removed]
             share = held_out_left(events, patterns, is_own, job.background())
+        else:
+            share = share_left(events, patterns, filters, is_used)
         counts[label], left[label] = (
             counts.get(label, 0) + events.n_found,
             max(left.get(label, 0), share),

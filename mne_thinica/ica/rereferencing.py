@@ -51,11 +51,7 @@ def for_reference(
     new = None if present == OWN else reference_weights(np.cov(np.diff(head[is_eeg])), is_good)
     if np.array_equal(old, new) and (old is not None or present == reference):  # type: ignore[arg-type]
         return unmixing
-    filters, patterns, mean = (
-        unmixing.filters.copy(),
-        unmixing.patterns.copy(),
-        unmixing.mean.copy(),
-    )
+    filters, patterns = unmixing.filters.copy(), unmixing.patterns.copy()
     if old is None:
         filters = model.filters(patterns, np.ones(len(picks), bool))
     else:
@@ -75,4 +71,4 @@ def for_reference(
         changes *= np.minimum(10 * np.median(sizes) / sizes, 1)  # no glitch or join takes over
         seen = np.linalg.lstsq((filters @ changes).T, changes[is_eeg].T)[0].T
         patterns[is_eeg] += np.median(seen - patterns[is_eeg], axis=0)
-    return Unmixing(filters, patterns, mean)
+    return Unmixing(filters, patterns, unmixing.mean)

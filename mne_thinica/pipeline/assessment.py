@@ -24,10 +24,7 @@ from .preparation import high_passed_copy
 def assess(ica: BaseICA, inst: Instance) -> Quality:
     """Screen a recording, find its artifacts anew, and measure the removal of ``ica.exclude``."""
     check_instance(inst)
-    retyped = {
-        name: kind for name, kind in getattr(ica, "retyped_", {}).items() if name in inst.ch_names
-    }
-    training = high_passed_copy([inst], ica.ch_names, retyped, {})[0]
+    training = high_passed_copy([inst], ica.ch_names, getattr(ica, "retyped_", {}), {})[0]
     return replace(assess_training(ica, training), **scope(ica, [inst]))
 
 

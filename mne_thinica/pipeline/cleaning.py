@@ -17,7 +17,7 @@ from ..artifacts.safety import is_spared
 from ..artifacts.targets import is_auto, name_targets
 from ..core.data.checks import check_choice
 from ..core.data.threads import block_threads
-from ..ica.base import BaseICA
+from ..ica.base import BaseICA, check_estimator
 from ..ica.fitting import decompose
 from ..ica.thin import ThinICA
 from ..ica.training import Training
@@ -140,8 +140,7 @@ def fit_cleaning(
     runs = list(runs) if isinstance(runs, list | tuple) else [runs]
     check_runs(runs)
     ica = ThinICA() if ica is None else ica
-    if not isinstance(ica, BaseICA):
-        raise TypeError(f"ica must be a ThinICA or a SubbandICA, got {type(ica).__name__}.")
+    check_estimator(ica)
     is_fitted = ica.current_fit != "unfitted"
     keeps_choice = is_fitted and is_auto(targets) and bool(ica.exclude)
     targets, detectors = split_targets(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.data.linalg import Array
-from ..core.data.segments import Segments, runs_of
+from ..core.data.segments import Segments, runs_of, spans_of
 from ..core.data.threads import map_blocks
 
 WINDOW = 0.5  # seconds
@@ -17,10 +17,10 @@ KINDS = ("", "glitch", "flat", "not finite", "marked bad")
 GLITCH, FLAT, NOT_FINITE, MARKED = 1, 2, 3, 4
 LEAST_CHANNELS = 4  # of one type; fewer cannot outvote one
 _FLAT = 0.02  # of the median channel's range
+_LARGE = 4.0  # times the median channel's range, for a glitch or a drift
 _GAP = 2.5  # between the faulty channels' ranges and the largest of the rest
 _SHARED = 0.2  # the share of a wave that makes another sensor a witness of it
 _ALIKE = 0.85  # the correlation that does so between two large waves
-_BLOCK_VALUES = 2**18
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Windows:
         return np.c_[self.spans[runs[:, 0], 0], self.spans[runs[:, 1] - 1, 1]]
 
 
-def scan(segments: Segments, sfreq: float, groups: list[Array], least: float) -> Windows:
+def scan(segments: Segments, sfreq: float, groups: list[Array]) -> Windows:
     """Read every sample, and judge each channel in each window.
 
     Parameters
@@ -73,15 +73,11 @@ def scan(segments: Segments, sfreq: float, groups: list[Array], least: float) ->
         The sampling rate.
     groups : list of array of int
         The channels that can vouch for each other, such as those of one type.
-    least : float
-        How many times the median channel's range a glitch must have.
     """
     counts = np.maximum(np.round(segments.lengths / (WINDOW * sfreq)).astype(int), 1)
     owner = np.repeat(np.arange(len(counts)), counts)
-    steps = (np.arange(len(owner)) - np.repeat(counts.cumsum() - counts, counts))[:, np.newaxis] + [
-        0,
-        1,
-    ]
+    numbers = np.arange(len(owner)) - spans_of(counts)[owner, 0]
+    steps = np.c_[numbers, numbers + 1]
     spans = (
         segments.spans[owner, :1]
         + steps * segments.lengths[owner, np.newaxis] // counts[owner, np.newaxis]
@@ -107,7 +103,7 @@ def scan(segments: Segments, sfreq: float, groups: list[Array], least: float) ->
             ordered = np.sort(ranges[:, group], axis=1)[:, ::-1]
             usual = ordered[:, [len(group) // 2]]
             faults[:, group] += FLAT * ((ranges[:, group] < _FLAT * usual) & is_finite[:, group])
-            counts = _outstanding(ordered, least)
+            counts = _outstanding(ordered)
             for row in np.flatnonzero(counts):
                 alone = solitary(
                     block[group, edges[row, 0] : edges[row, 1]], ranges[row, group], counts[row]
@@ -115,16 +111,16 @@ def scan(segments: Segments, sfreq: float, groups: list[Array], least: float) ->
                 faults[row, group[alone]] = GLITCH
         windows.faults[rows] = faults
 
-    blocks = spans[:, 0] // max(_BLOCK_VALUES // segments.n_channels, 2048)
+    blocks = spans[:, 0] // segments.block_size
     map_blocks(measure, np.split(np.arange(len(spans)), np.flatnonzero(np.diff(blocks)) + 1))
     return windows
 
 
-def _outstanding(ordered: Array, least: float) -> Array:
+def _outstanding(ordered: Array) -> Array:
     """Count the sizes in each descending row that stand above a gap, at most a quarter of them."""
     most, usual = ordered.shape[1] // 4, ordered[:, [ordered.shape[1] // 2]]
     top = ordered[:, :most]
-    is_gap = (top > _GAP * ordered[:, 1 : most + 1]) & (top > least * usual) & (usual > 0)
+    is_gap = (top > _GAP * ordered[:, 1 : most + 1]) & (top > _LARGE * usual) & (usual > 0)
     return (is_gap * np.arange(1, most + 1)).max(axis=1)
 
 
@@ -146,7 +142,7 @@ def solitary(waves: Array, sizes: Array, count: int) -> Array:
     return largest[~is_witness.any(axis=1)]
 
 
-def drifting(windows: Windows, groups: list[Array], least: float) -> Array:
+def drifting(windows: Windows, groups: list[Array]) -> Array:
     """Return the channels that wander far, and alone, more slowly than a window shows."""
     found = [np.empty(0, int)]
     for group in groups if len(windows.spans) >= 8 else ():
@@ -155,7 +151,7 @@ def drifting(windows: Windows, groups: list[Array], least: float) -> Array:
         centre = (means * is_sound).sum(axis=0) / np.maximum(is_sound.sum(axis=0), 1)
         means = ((means - centre) * is_sound).T
         sizes = np.maximum(np.ptp(means, axis=1), np.median(windows.ranges[::4, group]))
-        if count := int(_outstanding(np.sort(sizes)[np.newaxis, ::-1], least)[0]):
+        if count := int(_outstanding(np.sort(sizes)[np.newaxis, ::-1])[0]):
             found.append(group[solitary(means, sizes, count)])
     return np.concatenate(found)
 

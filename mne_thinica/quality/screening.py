@@ -14,9 +14,7 @@ from ..core.data.segments import Segments
 from . import faults
 from .faults import Windows
 
-# In times the median channel: the range of a glitch or a drift, and the noise of a noisy channel.
-_GLITCH, _NOISY = 4.0, 4.5
-_LARGER = 2.0  # and the size of a noisy channel
+_NOISY, _LARGER = 4.5, 2.0  # a noisy channel's noise and size, in times the median channel's
 _ALONE = 0.55  # its correlation with the most alike channel
 _BRIDGED = 0.1  # of the usual difference between the two most alike channels
 _BAD_SHARE = 0.5  # of the time; beyond it a channel is bad as a whole
@@ -57,10 +55,14 @@ class Screening:
     bursts: Array
 
     @property
+    def _is_out(self) -> Array:
+        """The windows that are gross, or faulty in a channel that is used."""
+        return self.is_gross | self.windows.faults[:, ~self.is_unused].any(axis=1)
+
+    @property
     def sound(self) -> Segments:
         """The samples to learn on."""
-        is_out = self.is_gross | self.windows.faults[:, ~self.is_unused].any(axis=1)
-        return self.recording.segments.without(self.windows.runs(is_out))
+        return self.recording.segments.without(self.windows.runs(self._is_out))
 
     def faulty_spans(self, channel: int) -> Array:
         """Return the start and stop of the spans in which a channel is faulty."""
@@ -69,8 +71,7 @@ class Screening:
     @property
     def drift(self) -> Array:
         """The variance of what each channel does alone, too slowly to pass a high-pass."""
-        is_sound = ~(self.is_gross | self.windows.faults[:, ~self.is_unused].any(axis=1))
-        means = self.windows.means[is_sound] * ~self.is_unused
+        means = self.windows.means[~self._is_out] * ~self.is_unused
         changes = (means[_DRIFT_LAG:] - means[:-_DRIFT_LAG])[:: len(means) // 4000 + 1]
         spreads = np.sqrt((changes**2).sum(axis=0) / max(2 * len(changes), 1))
         changes = changes / np.where(spreads > 0, spreads, 1)
@@ -97,22 +98,30 @@ class Screening:
         return spans
 
 
+def find_faults(
+    segments: Segments, info: mne.Info, groups: list[Array], marked: list[tuple[int, float, float]]
+) -> Windows:
+    """Scan the samples, with the user's ``marked`` spans as faults and a zero reference as none."""
+    windows = faults.scan(segments, info["sfreq"], groups)
+    if info["custom_ref_applied"]:
+        windows.excuse_reference()
+    for channel, start, stop in marked:
+        windows.mark(channel, start, stop)
+    return windows
+
+
 def screen(recording: Recording) -> Screening:
     """Find the faults in every sample of a recording, filtered or not. Nothing in it changes."""
     if is_raw(recording.inst):
         recording = recording.without(find_padding(recording.segments))
     segments, info = recording.segments, recording.info
     groups = faults.sensor_groups(info.get_channel_types())
-    windows = faults.scan(segments, info["sfreq"], groups, _GLITCH)
-    if info["custom_ref_applied"]:
-        windows.excuse_reference()
-    for channel, start, stop in marked_spans(recording.inst, info.ch_names):
-        windows.mark(channel, start, stop)
+    windows = find_faults(segments, info, groups, marked_spans(recording.inst, info.ch_names))
     shares = (windows.faults > 0).mean(axis=0)
     bad: dict[int, str] = {}
     for group in groups:
         bad |= _noisy_or_bridged(recording, windows, group[shares[group] < _BAD_SHARE])
-    bad |= dict.fromkeys(faults.drifting(windows, groups, _GLITCH).tolist(), "drifting")
+    bad |= dict.fromkeys(faults.drifting(windows, groups).tolist(), "drifting")
     for channel in np.flatnonzero(shares >= _BAD_SHARE).tolist():
         kind = np.bincount(windows.faults[:, channel])[1:].argmax() + 1
         if shares[channel] > 0.9 or kind == faults.GLITCH:

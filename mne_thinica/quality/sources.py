@@ -9,10 +9,10 @@ import numpy as np
 from ..core.data.linalg import Array
 from ..core.data.segments import Segments, runs_of
 from ..core.data.unmixing import Unmixing
+from ..core.tica.guided import largest_gains
 from . import faults
 from .faults import Windows
 
-GLITCH = 4.0  # times the median channel's range
 _RIDGE = 1e-3  # of the median channel's variance
 _COMMON = 100.0  # likewise: the variance of what all electrodes may share
 _FOCAL = 0.35  # a map's second largest value over its largest
@@ -67,9 +67,7 @@ def leaks(unmixing: Unmixing, groups: list[Array]) -> Array:
     gains = np.zeros(len(unmixing.mean))
     for group in groups:
         patterns = unmixing.patterns[group]
-        within = abs(patterns @ unmixing.filters[:, group])
-        np.fill_diagonal(within, 0)
-        gains[group] = within.max(axis=0)
+        gains[group] = largest_gains(patterns, unmixing.filters[:, group])
         sizes = abs(patterns - np.sort(patterns, axis=0)[len(group) // 2])
         second, first = np.sort(sizes, axis=0)[-2:]
         gains[group[sizes.argmax(axis=0)[second < _FOCAL * first]]] = 0
@@ -79,7 +77,7 @@ def leaks(unmixing: Unmixing, groups: list[Array]) -> Array:
 def harmful(windows: Windows, groups: list[Array], unmixing: Unmixing) -> Array:
     """Return, for each window and channel, whether a fault there would spoil the sources."""
     is_faulty, gains = windows.faults > faults.GLITCH, leaks(unmixing, groups)
-    drifts = faults.drifting(windows, groups, GLITCH)
+    drifts = faults.drifting(windows, groups)
     for group in groups if len(drifts) or (windows.faults == faults.GLITCH).any() else ():
         usual = np.median(windows.ranges[:, group], axis=1, keepdims=True)
         is_felt = windows.ranges[:, group] * gains[group] > usual / 2

@@ -30,8 +30,6 @@ class Events:
     ----------
     samples : array of int, shape (n_events,)
         Where they are.
-    times : array, shape (n_points,)
-        The seconds from an event to each point of its wave.
     waves : array, shape (n_events, n_channels, n_points)
         The sensors around each, turned to point the same way.
     votes : array, shape (n_events, n_channels)
@@ -41,7 +39,6 @@ class Events:
     """
 
     samples: Array
-    times: Array
     waves: Array
     votes: Array
     n_found: int
@@ -112,9 +109,10 @@ def _ratio(before: Array, after: Array) -> float:
 
 def held_out_left(events: Events, patterns: Array, is_own: Array, background: Background) -> float:
     """Do as :func:`share_left`, with the patterns ``is_own`` learnt on the other events."""
-    filters, channels = background.filters(patterns), events.strong(background.is_used)
+    filters = background.filters(patterns)
     if len(events) < 4 or not is_own.any():
         return share_left(events, patterns, filters, background.is_used)
+    channels = events.strong(background.is_used)
     halves, powers = (events[::2], events[1::2]), []
     for learnt, tested in (halves, halves[::-1]):
         others = patterns[:, ~is_own] @ filters[~is_own] @ learnt.average

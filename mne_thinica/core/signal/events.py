@@ -53,12 +53,12 @@ def windows(events: Array, lengths: Array, before: float, after: float) -> Array
     return np.clip(samples, starts[:, np.newaxis], stops[:, np.newaxis] - 1)
 
 
-def smoothing_basis(size: int, spacing: float) -> tuple[Array, Array]:
-    """Return one point in ``spacing`` samples, and for each the weights of a triangle on it."""
+def smoothing_basis(size: int, spacing: float) -> Array:
+    """Return the weights of a triangle at one point in ``spacing`` samples, as columns."""
     spacing = max(spacing, 1)
     points = np.arange((size - 1) // spacing + 1) * spacing
     basis = np.maximum(1 - abs(np.arange(size)[:, np.newaxis] - points) / spacing, 0)
-    return points, basis / basis.sum(axis=0)
+    return basis / basis.sum(axis=0)
 
 
 def locked_waves(data: Whitened, samples: Array, basis: Array, mixing: Array) -> Array:

@@ -24,7 +24,7 @@ from ...core.data.segments import Segments, runs_of, spans_of
 from ...core.data.threads import map_blocks
 from ...core.data.unmixing import check_indices
 from ...core.signal.filters import band_pass
-from ...ica.base import BaseICA
+from ...ica.base import BaseICA, check_estimator
 from ...quality.record import Quality
 from ...quality.repair.spans import from_annotations
 from ..assessment import current_quality
@@ -92,8 +92,7 @@ def compare(before: Instance, after: Instance, ica: BaseICA) -> tuple[Quality, C
     """Return the verification, and the sample unless bad spans and padding leave too little."""
     check_instance(before, "before")
     check_instance(after, "after")
-    if not isinstance(ica, BaseICA):
-        raise TypeError(f"ica must be a ThinICA or a SubbandICA, got {type(ica).__name__}.")
+    check_estimator(ica)
     ica._check_fitted()
     check_indices("ica.exclude", ica.exclude, ica.n_components_)
     before, after = settled(before), settled(after)

@@ -12,7 +12,7 @@ from ... import __version__
 from ...adapters.text import counted
 from ...artifacts.registry import ARTIFACTS, component_labels, members, noun
 from ...core.data.checks import check_choice
-from ...ica.base import BaseICA
+from ...ica.base import BaseICA, check_estimator
 from ...quality.record import Quality
 from ...quality.repair.running import UNREPAIRED
 from .faults import WHOLE_CHANNEL, covered_seconds
@@ -105,8 +105,7 @@ def fit_facts(ica: BaseICA, *, removal: str = "subtract", reviewed: bool = False
     >>> facts = [fit_facts(clean(raw)[1]) for raw in raws]
     >>> print(describe_methods(facts))
     """
-    if not isinstance(ica, BaseICA):
-        raise TypeError(f"ica must be a ThinICA or a SubbandICA, got {type(ica).__name__}.")
+    check_estimator(ica)
     ica._check_fitted()
     check_choice("removal", removal, ("subtract", "wavelet"))
     labels = component_labels(ica.labels_)
