@@ -3,19 +3,18 @@
 from functools import cache
 
 import numpy as np
-from scipy import fft, signal
+from scipy import signal
 
 from ..data.linalg import Array
 from ..data.segments import spans_of
 
 
 @cache
-def _design(low: float | None, high: float | None, sfreq: float) -> tuple[Array, Array]:
-    """Return a filter's sections, and their state after a long input of ones."""
+def _design(low: float | None, high: float | None, sfreq: float) -> Array:
+    """Return a Butterworth filter's second-order sections."""
     edges = [edge for edge in (low, high) if edge]
     kind = "bandpass" if len(edges) == 2 else "highpass" if low else "lowpass"
-    sections = signal.butter(2, edges if low and high else edges[0], kind, fs=sfreq, output="sos")
-    return sections, signal.sosfilt_zi(sections)
+    return signal.butter(2, edges if low and high else edges[0], kind, fs=sfreq, output="sos")
 
 
 def band_pass(
@@ -26,19 +25,12 @@ def band_pass(
     low = low and min(low, 0.4 * sfreq)
     if not (low or high):
         return signals
-    sections, state = _design(low, high, sfreq)
+    sections = _design(low, high, sfreq)
     reach = int(sfreq / (low or high or 1))
 
     def run(segments: Array) -> Array:
         padding = min(reach, segments.shape[-1] - 1)
-        # This is sosfiltfilt, which spends most of a short call on finding the state again.
-        samples = np.concatenate(
-            [segments[..., padding:0:-1], segments, segments[..., -2 : -padding - 2 : -1]], axis=-1
-        )
-        start = state.reshape(len(state), *[1] * (segments.ndim - 1), 2)
-        for _ in range(2):
-            samples = signal.sosfilt(sections, samples, zi=start * samples[..., :1])[0][..., ::-1]
-        return samples[..., padding : padding + segments.shape[-1]]
+        return signal.sosfiltfilt(sections, segments, padtype="even", padlen=padding)
 
     if (lengths == lengths[0]).all():
         return run(signals.reshape(*signals.shape[:-1], len(lengths), -1)).reshape(signals.shape)
@@ -64,11 +56,6 @@ def frames(lengths: Array, size: int, most: int = 256) -> Array:
 
 def power_spectrum(signals: Array, lengths: Array, sfreq: float) -> tuple[Array, Array]:
     """Return the frequencies and Welch's power density, from frames of two seconds."""
-    pieces = signals[..., frames(lengths, int(2 * sfreq))]  # SciPy's own takes twice as long
-    size = pieces.shape[-1]
-    window = signal.windows.hann(size, sym=False)
-    pieces -= pieces.mean(axis=-1, keepdims=True)
-    pieces *= window
-    power = np.square(abs(fft.rfft(pieces))).mean(axis=-2) / (sfreq * window @ window)
-    power[..., 1 : (size + 1) // 2] *= 2
-    return fft.rfftfreq(size, 1 / sfreq), power
+    pieces = signals[..., frames(lengths, int(2 * sfreq))]
+    frequencies, power = signal.periodogram(pieces, sfreq, window="hann")
+    return frequencies, power.mean(axis=-2)
