@@ -3,14 +3,12 @@
 Those that we override are together in ``ica.base``.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import mne
 import numpy as np
-from mne._fiff import meas_info
 from mne._fiff.pick import _DATA_CH_TYPES_SPLIT, _picks_to_idx
 from mne._fiff.proj import make_projector
 from mne.channels.layout import _find_topomap_coords
@@ -66,26 +64,23 @@ def flat_positions(places: Array) -> Array:
     return flat
 
 
-@contextmanager
-def latin1_names() -> Iterator[None]:
-    """Let MNE write a channel such as "Öz" to FIF, in the way that it writes long names.
+class _LongName(str):
+    """A channel's name that is shortened to ASCII.
 
-    The short field takes ASCII only. Any MNE reads the full name back from the long one.
+    FIF's short field for a name takes ASCII only. MNE fills it with ``name[:15]``, and if that is
+    not the name, also writes a long field in Latin-1, from which any MNE reads the name back.
     """
-    usual = meas_info._make_ch_names_mapping
 
-    def short_names(chs: list[dict[str, Any]]) -> dict[str, str]:
-        names = [channel["ch_name"] for channel in chs]
-        if all(name.isascii() for name in names):
-            return usual(chs)
-        plain = (name.encode("ascii", "replace").decode()[:10] for name in names)
-        return dict(zip(names, (f"{name}-{i}" for i, name in enumerate(plain)), strict=True))
+    def __getitem__(self, key: Any) -> str:
+        return super().__getitem__(key).encode("ascii", "replace").decode()
 
-    meas_info._make_ch_names_mapping = short_names
-    try:
-        yield
-    finally:
-        meas_info._make_ch_names_mapping = usual
+
+def info_for_fif(info: mne.Info) -> Any:
+    """Return a copy of ``info`` with which MNE can write a channel such as "Öz" to FIF."""
+    info = info.copy()
+    names = {name: _LongName(name) for name in info["ch_names"] if not name.isascii()}
+    mne.rename_channels(info, names, verbose="error")
+    return info
 
 
 def eeglab_fields(path: Path) -> dict[str, Any]:

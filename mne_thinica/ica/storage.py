@@ -16,7 +16,7 @@ from mne.preprocessing import ICA
 from mne.utils import logger
 
 from ..adapters.files import check_free, staged
-from ..adapters.private import latin1_names
+from ..adapters.private import info_for_fif
 from ..artifacts.findings import Finding, Findings
 from ..core.data.linalg import Array
 from ..core.tica.contrasts.terms import Cumulants, Sum
@@ -48,6 +48,7 @@ def write(ica: ICA, scales: Array, path: Path, overwrite: bool, state: dict[str,
     plain = ICA.__new__(ICA)
     vars(plain).update(
         vars(ica),
+        info=info_for_fif(ica.info),
         n_components=None if ica.n_components == 1 else ica.n_components,
         exclude=[int(index) for index in ica.exclude],
         labels_={safe: [int(i) for i in ica.labels_[label]] for safe, label in names.items()},
@@ -57,7 +58,7 @@ def write(ica: ICA, scales: Array, path: Path, overwrite: bool, state: dict[str,
         },
     )
     logger.info(f"Writing ICA solution to {path}")
-    with staged(path) as temporary, latin1_names():
+    with staged(path) as temporary:
         plain.save(temporary, verbose="warning")
 
 

@@ -1,5 +1,6 @@
 """Writing a recording, and reading it back before anyone relies on the file."""
 
+import copy
 import warnings
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from mne.preprocessing import ICA
 from mne.utils import logger, verbose
 
 from ....adapters.files import check_free, staged
-from ....adapters.private import DerivedRaw, latin1_names
+from ....adapters.private import DerivedRaw, info_for_fif
 from ....adapters.progress import Progress
 from ....adapters.recordings import Instance, check_instance, is_raw
 from ..reading import read_recording
@@ -115,10 +116,10 @@ def write_recording(
 
 
 def _write_fif(inst: Instance, path: Path, double: bool, bids: bool) -> Path:
-    inst = inst if inst.preload else _showing_progress(inst)
+    inst = copy.copy(inst) if inst.preload else _showing_progress(inst)
+    inst.info = info_for_fif(inst.info)
     naming = "bids" if bids else "neuromag"
-    with latin1_names():
-        parts = inst.save(path, fmt="double" if double else "single", split_naming=naming)
+    parts = inst.save(path, fmt="double" if double else "single", split_naming=naming)
     if len(parts) > 1 and max(map(ord, path.name)) > 255:
         raise ValueError(
             "The result needs several FIF files, which can only refer to each other by names "
