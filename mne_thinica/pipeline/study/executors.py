@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from mne.utils import logger
@@ -94,10 +94,12 @@ def _on_cluster(work: Work, tasks: Sequence[Task], scheduler: Any) -> Results:
     with connection as client:
         if not client.nthreads():
             logger.info("Waiting for the cluster's first worker")
-        futures = {
-            client.submit(pickle.loads, cloudpickle.dumps(_Sealed(work, task)), pure=False): task
-            for task in tasks
-        }
+        futures = {}
+        for task in tasks:
+            # A scheduler unpickles what it is sent, and may lack this package. So it only gets
+            # bytes, and a lambda, which is pickled by value.
+            call = cloudpickle.dumps(partial(_on_worker, work, task))
+            futures[client.submit(lambda call: pickle.loads(call)(), call, pure=False)] = task
         for future in as_completed(futures, loop=client.loop):
             try:
                 outcomes = future.result()
@@ -110,20 +112,6 @@ def _on_cluster(work: Work, tasks: Sequence[Task], scheduler: Any) -> Results:
                 outcomes = futures[future].failed(error)
             future.release()  # or the death of the worker that holds the result would rerun it
             yield outcomes
-
-
-@dataclass
-class _Sealed:
-    """Work that is done by unpickling it.
-
-    A scheduler unpickles what it is sent, and may lack this package. So it only gets bytes.
-    """
-
-    work: Work
-    task: Task
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _on_worker, (self.work, self.task)
 
 
 def _on_worker(work: Work, task: Task) -> list[Outcome]:
