@@ -7,8 +7,10 @@ import pytest
 from scipy.io import loadmat, savemat
 
 from mne_thinica import ThinICA, clean_study, export_eeglab, read_export, read_ica
+from mne_thinica.adapters.private import DerivedRaw
 from mne_thinica.cli import main
 from mne_thinica.pipeline.study.exports import writing
+from mne_thinica.pipeline.study.reading import read_recording
 from mne_thinica.simulation import simulate_raw
 
 for package in ("edfio", "pybv", "eeglabio"):
@@ -190,7 +192,7 @@ def test_names_outside_ascii(fmt, recording):
     assert outcome.removed
 
 
-@pytest.mark.parametrize("name", ["x.set", "x.vhdr", "x.edf", "x_raw.fif"])
+@pytest.mark.parametrize("name", ["x.set", "x.edf", "x_raw.fif"])
 def test_extension_in_capitals(name, recording, ica):
     writing.write_recording(recording, Path(name), ica)
     shouted = Path(name).rename(Path(name).with_suffix(Path(name).suffix.upper()))
@@ -200,6 +202,61 @@ def test_extension_in_capitals(name, recording, ica):
     (outcome,) = clean_study(shouted, "out", montage="cap.TSV", report=False)
     assert outcome.removed
     assert clean_study(shouted, "out", montage="cap.TSV", report=False)[0].status == "skipped"
+
+
+def skip_unless_case_matters(path):
+    if path.with_suffix(path.suffix.swapcase()).exists():
+        pytest.skip("this file system does not tell capitals from small letters")
+
+
+def test_brainvision_header_in_capitals_is_refused_with_the_remedy(recording, ica):
+    writing.write_recording(recording, Path("x.vhdr"), ica)
+    header, data = Path("x.vhdr").rename("x.VHDR"), Path("x.eeg").rename("x.EEG")
+    skip_unless_case_matters(header)
+    with pytest.raises(ValueError, match=r"lower case\. Rename x\.VHDR to x\.vhdr.*x\.EEG"):
+        read_export(header)
+    Path("x.vhdr").hardlink_to(header)  # as on a file system that ignores case
+    with pytest.raises(ValueError, match=r"names x\.EEG with an ending in lower case"):
+        read_export(header)
+    data.rename("x.eeg")
+    assert clean_study(header, "out", report=False)[0].removed
+
+
+@pytest.mark.parametrize("kind", ["raw", "epochs"])
+def test_eeglab_file_in_capitals_reads_like_any_other(kind, recording, ica):
+    inst = recording if kind == "raw" else mne.make_fixed_length_epochs(recording, 2, preload=True)
+    expected = writing.write_recording(inst, Path("x.set"), ica)[1].get_data()
+    path = Path("x.set").rename("x.SET")
+    np.testing.assert_allclose(read_recording(path, {}).get_data(), expected, rtol=1e-6)
+
+
+def test_eeglab_data_file_in_capitals_is_named(recording, ica):
+    writing.write_recording(recording, Path("x.set"), ica)
+    eeg = {k: v for k, v in loadmat("x.set").items() if not k.startswith("__")}
+    eeg["data"].T.astype("<f4").tofile("x.FDT")
+    savemat("x.SET", eeg | {"data": "x.fdt"}, appendmat=False)
+    skip_unless_case_matters(Path("x.FDT"))
+    with pytest.raises(ValueError, match=r"names x\.FDT with an ending in lower case"):
+        read_recording(Path("x.SET"), {})
+    Path("x.FDT").rename("x.fdt")
+    assert read_recording(Path("x.SET"), {}).n_times == recording.n_times
+
+
+@pytest.mark.parametrize("kind", ["raw", "on disk", "epochs"])
+def test_fif_keeps_names_that_differ_only_in_accents(kind, recording, ica):
+    names = {"O1": "Öz", "O2": "Øz", "Pz": "?z", "C3": "Électrode centrale gauche"}
+    raw = recording.copy().rename_channels(names).set_eeg_reference(projection=True)
+    raw.info["bads"] = ["Øz"]
+    inst = {
+        "raw": raw,
+        "on disk": DerivedRaw(raw, lambda start, stop: raw[:, start:stop][0]),
+        "epochs": mne.make_fixed_length_epochs(raw, 2, preload=True, proj=False),
+    }[kind]
+    path = Path("x_epo.fif" if kind == "epochs" else "x_raw.fif")
+    back = writing.write_recording(inst, path, ica)[1]
+    assert (back.ch_names, back.info["bads"]) == (raw.ch_names, raw.info["bads"])
+    assert back.info["projs"][0]["data"]["col_names"] == raw.info["projs"][0]["data"]["col_names"]
+    assert {type(name) for name in inst.ch_names} == {str}
 
 
 def test_readers_options(recording, capsys):

@@ -3,7 +3,6 @@
 import re
 import warnings
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import mne
@@ -32,13 +31,15 @@ def read_recording(path: Path, options: dict[str, Any]) -> "Instance":
             "This folder is neither a recording nor a BIDS root, which holds a "
             "dataset_description.json. Name the recordings in it."
         )
-    if extension in _COMPANIONS and path.suffix != extension:
-        return _read_in_lower_case(path, options)
+    if extension in (".vhdr", ".ahdr"):
+        path = _header_in_lower_case(path)
+    # MNE can leave an EEGLAB file's samples on disk only if its ending is in lower case.
+    raw_options = options | {"preload": True} if extension == ".set" != path.suffix else options
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This filename .* does not conform")
         warnings.filterwarnings("ignore", "Not setting positions? of")  # of EEGLAB's typed leads
         try:
-            return getattr(mne.io, _READERS.get(extension, "read_raw"))(path, **options)
+            return getattr(mne.io, _READERS.get(extension, "read_raw"))(path, **raw_options)
         except Exception as error:  # each reader fails in its own ways
             cause = error
         try:
@@ -46,7 +47,7 @@ def read_recording(path: Path, options: dict[str, Any]) -> "Instance":
                 return mne.read_epochs_eeglab(path, **options)
             return mne.read_epochs(path, proj=False, preload=False)
         except Exception:
-            raise unreadable(cause) from cause
+            raise ValueError(f"{unreadable(cause)}{_advice_on_capitals(path)}") from cause
 
 
 def unreadable(error: Exception) -> ValueError:
@@ -58,27 +59,26 @@ def unreadable(error: Exception) -> ValueError:
     return ValueError(f"MNE cannot read this as a recording: {text}")
 
 
-def _read_in_lower_case(path: Path, options: dict[str, Any]) -> "Instance":
-    """Open a file whose reader insists on an extension in lower case."""
-    extension = path.suffix.lower()
-    if (twin := path.with_suffix(extension)).exists() and twin.samefile(path):
-        return read_recording(twin, options)
-    with TemporaryDirectory() as folder:
-        others = [file for file in path.parent.iterdir() if file.suffix.lower() != extension]
-        links = {
-            name: file
-            for file in [*others, path]
-            if file.suffix.lower() in (extension, *_COMPANIONS[extension])
-            for name in (file.name, file.with_suffix(file.suffix.lower()).name)
-        }
-        for name, file in links.items():
-            Path(folder, name).symlink_to(file.absolute())
-        inst = read_recording(Path(folder, twin.name), options)
-        if extension == ".set":  # whose reader would open the link again
-            load(inst)
-        if isinstance(inst, mne.io.BaseRaw):
-            inst.filenames = [links.get(name.name, name) for name in inst.filenames]
-    return inst
+def _header_in_lower_case(path: Path) -> Path:
+    """Return a BrainVision header under the only ending that MNE's reader accepts."""
+    lower = path.with_suffix(path.suffix.lower())
+    if not (lower.exists() and lower.samefile(path)):  # as it is on Windows and macOS
+        raise ValueError(
+            "MNE reads a BrainVision header only if its ending is in lower case. Rename "
+            f"{path.name} to {lower.name}.{_advice_on_capitals(path)}"
+        )
+    return lower
+
+
+def _advice_on_capitals(path: Path) -> str:
+    """Name the companions that MNE may not find because their endings are in capitals."""
+    names = " and ".join(file.name for file in companions(path) if not file.suffix.islower())
+    if not names:
+        return ""
+    return (
+        f" If the header names {names} with an ending in lower case, rename the file to match: "
+        "MNE tells capitals from small letters."
+    )
 
 
 def load(inst: "Instance") -> None:
