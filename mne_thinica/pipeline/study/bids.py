@@ -27,7 +27,7 @@ _PREFIXES = {"subject": "sub-", "session": "ses-", "task": "task-"}
 
 
 @dataclass(frozen=True)
-class Run(Entry):
+class BidsRun(Entry):
     """A recording in a BIDS dataset, whose ``path`` is its ``mne_bids.BIDSPath``."""
 
     path: Any = field(default=None, compare=False)
@@ -143,7 +143,7 @@ def _run(source: Path, path: Any) -> Entry:
     stem = path.copy().update(split=None, suffix=None, extension=None).basename
     # Tasks and runs share a fit. Another acquisition may be another cap.
     group = f"{folder}/{re.sub(r'_(task|run)-[^_]*', '', stem)}"
-    return Run(source, f"{folder}/{stem}", group, tuple(Path(s) for s in sidecars if s), path)
+    return BidsRun(source, f"{folder}/{stem}", group, tuple(Path(s) for s in sidecars if s), path)
 
 
 def check_one_subject(runs: list[Entry], ica: Path) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ... import __version__
 from ...adapters.files import staged, write_text
-from .bids import DESCRIPTION, Run, is_root
+from .bids import DESCRIPTION, BidsRun, is_root
 from .review import COLUMNS
 from .settings import Settings
 from .tables import as_tsv
@@ -37,7 +37,7 @@ def describe_dataset(root: Path, out: Path, overwrite: bool) -> None:
     _write_json(out / DESCRIPTION, description)
 
 
-def copy_shared_files(runs: list[Run], root: Path, out: Path, overwrite: bool) -> None:
+def copy_shared_files(runs: list[BidsRun], root: Path, out: Path, overwrite: bool) -> None:
     """Copy what belongs to no single recording: the participants, and the sensors' positions."""
     endings = ("electrodes.tsv", "coordsystem.json")
     files = {file for run in runs for ending in endings if (file := run.sidecar(ending))}
@@ -49,7 +49,7 @@ def copy_shared_files(runs: list[Run], root: Path, out: Path, overwrite: bool) -
 
 
 def write_sidecars(
-    run: Run, folder: Path, settings: Settings, raw: "Instance", labels: list[str], summary: str
+    run: BidsRun, folder: Path, settings: Settings, raw: "Instance", labels: list[str], summary: str
 ) -> None:
     """Describe the table and the cleaned file, in which the channels are called ``labels``."""
     names = run.outputs(settings.fmt, "raw")
@@ -73,7 +73,7 @@ def write_sidecars(
         _write_positions(stem, run.path.datatype, raw, labels)
 
 
-def write_events(run: Run, path: Path, added: list[dict[str, Any]]) -> None:
+def write_events(run: BidsRun, path: Path, added: list[dict[str, Any]]) -> None:
     """Copy the dataset's events, and add the spans that the cleaning has marked."""
     if (source := run.sidecar("events.tsv")) is None:
         return
@@ -94,7 +94,7 @@ def _read(path: Path) -> tuple[list[str], list[dict[str, Any]]]:
     return header, [dict(zip(header, line, strict=False)) for line in lines]
 
 
-def _merged(run: Run, ending: str) -> dict[str, Any]:
+def _merged(run: BidsRun, ending: str) -> dict[str, Any]:
     """Return a JSON sidecar with all that it inherits."""
     fields: dict[str, Any] = {}
     for file in [*run.inherited(ending), *filter(None, [run.sidecar(ending)])]:

@@ -168,12 +168,12 @@ class Job:
             after.info["description"] = "\n".join(filter(None, lines))
         is_fif = split_name(entry.source)[1].startswith(".fif")
         is_double = is_fif and is_raw(before) and before.orig_format == "double"
-        is_bids = isinstance(entry, bids.Run)
+        is_bids = isinstance(entry, bids.BidsRun)
         path, back, notes = write_recording(
             after, folder / self.files["cleaned"], ica, double=is_double, bids=is_bids
         )
         self.files["cleaned"] = path.name
-        if isinstance(entry, bids.Run):  # whose own sidecars hold the channels and the events
+        if isinstance(entry, bids.BidsRun):  # whose own sidecars hold the channels and the events
             said = f"Cleaned by the removal of {len(ica.exclude)} ICA components. {review.sentence}"
             derivative.write_sidecars(entry, folder, settings, after, back.ch_names, said.strip())
             if settings.fmt != "fif":

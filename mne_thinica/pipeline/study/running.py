@@ -318,7 +318,9 @@ def _summarise(
             manifest.set_failure(entry, outcome.cause)
     if root is not None:
         derivative.describe_dataset(root, manifest.out, manifest.overwrite)
-        runs = [run for run in entries if isinstance(run, bids.Run) and manifest.record(run.name)]
+        runs = [
+            run for run in entries if isinstance(run, bids.BidsRun) and manifest.record(run.name)
+        ]
         derivative.copy_shared_files(runs, root, manifest.out, manifest.overwrite)
     return write_summary(manifest, {entry.name for entry in entries})
 
