@@ -124,7 +124,7 @@ def plan(
     events: Array | None = None,
 ) -> Plan:
     """Check the data against the fit, find their faults, and return what is to go."""
-    check_choice("removal", removal, ("subtract", "wavelet"))
+    check_choice("removal", removal, ("auto", "subtract", "wavelet"))
     is_evoked = isinstance(inst, mne.Evoked)
     if removal == "wavelet" and is_evoked:
         raise ValueError(
@@ -149,7 +149,7 @@ def plan(
     has_gaps = (windows.faults == faults.NOT_FINITE).any()
     segments = finite(segments) if has_gaps else segments
     is_needed = is_faulty.any() or has_gaps or is_flat.any()
-    if removal == "subtract" and not is_needed:
+    if removal != "wavelet" and not is_needed:
         return Plan(picks, unmixing)
     parts = patched_sources(segments, sfreq, unmixing, windows, is_faulty, model)
     if removal == "wavelet":

@@ -96,7 +96,7 @@ def clean(
     >>> repaired, ica = clean(raw, repair=True)
     """
     check_instance(inst)
-    check_choice("removal", removal, ("subtract", "wavelet"))
+    check_choice("removal", removal, ("auto", "subtract", "wavelet"))
     repair = check_repair(repair)
     ica = fit_cleaning(
         inst if fit_on is None else fit_on, targets, ica, iclabel_threshold=iclabel_threshold

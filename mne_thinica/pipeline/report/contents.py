@@ -42,7 +42,7 @@ def contents(
     reviewed: bool,
 ) -> dict[str, Any]:
     """Return the values of the templates; the arguments are those of ``write_report``."""
-    check_choice("removal", removal, ("subtract", "wavelet"))
+    check_choice("removal", removal, ("auto", "subtract", "wavelet"))
     quality, comparison = compare(before, after, ica)
     before = comparison.recording.inst if comparison else settled(before)
     rows = text.component_rows(ica, _opinions(ica, comparison) if comparison else ())

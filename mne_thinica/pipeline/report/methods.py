@@ -107,7 +107,7 @@ def fit_facts(ica: BaseICA, *, removal: str = "subtract", reviewed: bool = False
     """
     check_estimator(ica)
     ica._check_fitted()
-    check_choice("removal", removal, ("subtract", "wavelet"))
+    check_choice("removal", removal, ("auto", "subtract", "wavelet"))
     labels = component_labels(ica.labels_)
     kinds = {row.component: row.label for row in ica.findings_ if row.label} | labels
     removed = Counter(noun(kinds.get(i, "other").split("/")[0]) for i in sorted({*ica.exclude}))
