@@ -130,7 +130,13 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
 def _add_study(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="FILE", help="Raw or Epochs files, or one BIDS root")
-    add("--removal", choices=REMOVALS, default="subtract", help="default: subtract")
+    add(
+        "--removal",
+        choices=REMOVALS,
+        default="auto",
+        help="auto (the default) removes each artifact only from the frequency bands that hold it, "
+        "wavelet also only while it is there, and subtract takes whole components",
+    )
     add(
         "--repair",
         nargs="*",

@@ -216,8 +216,10 @@ def test_table_saved_under_another_ending_is_named(capsys):
     assert "x_components.csv is not read" in capsys.readouterr().out
 
 
-def test_study_of_the_first_release_opens_whole(monkeypatch):
-    monkeypatch.setattr(manifest, "__version__", "0.1.0")
+@pytest.mark.parametrize("version", ["0.1.0", "9.0.0"])
+def test_study_of_the_first_release_opens_whole(version, monkeypatch):
+    monkeypatch.setattr(manifest, "__version__", version)
+    monkeypatch.delattr(work, "fit_cleaning")
     shutil.copytree(RELEASED, ".", dirs_exist_ok=True)
     (old,) = rows_of("out/summary.tsv")
     outcome = study("x_raw.fif", n_components=3)

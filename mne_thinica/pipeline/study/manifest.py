@@ -25,6 +25,8 @@ from .settings import Settings
 FOLDER = ".mne-thinica"
 Record = dict[str, Any]
 _REMEDY = "Use --overwrite (overwrite=True), or another output folder."
+# What a record from before the removal by bands did, by the removal in its settings.
+_EARLIER_REMOVALS = {None: "subtract", "wavelet": "wavelet (earlier release)"}
 _UNCHECKED = "An earlier release made this cleaning, and did not verify it. --overwrite does."
 
 
@@ -61,12 +63,21 @@ def concerns_of(record: Record) -> tuple[str, ...]:
     return tuple(record.get("concerns", [_UNCHECKED]))
 
 
+def removal_of(record: Record) -> str | None:
+    """Return how the components were removed, which may differ from the removal asked for."""
+    if "removal" in record:
+        return record["removal"]
+    asked = record["recipe"]["settings"].get("removal")
+    return _EARLIER_REMOVALS[asked] if record["removed"] else None
+
+
 def make_recipe(entry: Entry, fitted_on: list[Entry], settings: Settings) -> Record:
     """Return all that decides a recording's results, but for the content of its inputs."""
     inputs = [path for run in fitted_on for path in (run.source, *run.sidecars)]
     return {
         "version": __version__,
         "settings": settings.chosen(),
+        "removal": settings.removal,  # even the default, whose meaning a release may change
         "checksums": [stamp(path)[2] for path in settings.files],
         "inputs": sorted({way_to(path, entry.source.parent) for path in inputs}),
     }
@@ -234,6 +245,7 @@ class Manifest:
             name = folder / min(earlier, key=lambda name: name != record["files"]["cleaned"])
             if reason := _difference(entry, record, recipe):
                 raise FileExistsError(f"{name} exists, but was made {reason}. {_REMEDY}")
+            self._check_earlier_fit(entry, record, recipe)
         foreign = {name for name in there if not (name in ours and name.endswith(TABLE_END))}
         # After a kill between two renames, some files are still those that were to be replaced.
         for stamps in (ours, record.get("replaced", {})):
@@ -242,6 +254,18 @@ class Manifest:
         if foreign:
             raise FileExistsError(
                 f"{folder / min(foreign)} exists, and is not what an earlier run wrote. {_REMEDY}"
+            )
+
+    def _check_earlier_fit(self, entry: Entry, record: Record, recipe: Record) -> None:
+        """Refuse to replace another release's cleaning by a new fit, which would differ from it."""
+        folder, files, earlier = self.folder(entry.name), record["files"], record["recipe"]
+        if earlier["version"] == recipe["version"] and "removal" in earlier:
+            return
+        cleaned = folder / files["cleaned"]
+        if "ica" in files and cleaned.exists() and not (folder / files["ica"]).exists():
+            raise FileExistsError(
+                f"{cleaned} was made by another release, and its ICA {files['ica']} is missing. "
+                f"Put that file back, since a new fit would change the cleaning. {_REMEDY}"
             )
 
     def _path(self, name: str, kind: str) -> Path:
@@ -266,16 +290,23 @@ def describe(settings: dict[str, str]) -> str:
 
 
 def _difference(entry: Entry, record: Record, recipe: Record) -> str:
-    """Say how an earlier result was made differently, or nothing if it was not."""
+    """Say how an earlier result was made differently, or nothing if it was not.
+
+    The release makes no difference, because the saved ICA is used again.
+    """
     earlier = record["recipe"]
-    if earlier["settings"] != recipe["settings"]:
-        return f"with other settings ({describe(earlier['settings'])})"
+    settings = earlier["settings"]
+    if settings | {"removal": None} != recipe["settings"] | {"removal": None}:
+        return f"with other settings ({describe(settings)})"
+    # A recipe that names no removal subtracted, and so does "auto" with the ICA of that time.
+    asked = earlier.get("removal", settings.get("removal"))
+    same = {asked, removal_of(record)} if asked else {"auto", "subtract"}
+    if recipe["removal"] not in same:
+        return f"with other settings ({describe(settings | {'removal': asked or 'subtract'})})"
     if earlier["checksums"] != recipe["checksums"]:
         return "with another ICA or montage file"
     if earlier["inputs"] != recipe["inputs"]:
         return "from other input files"
     if names := changed(entry.source.parent, record["inputs"]):
         return f"before the input {Path(names[0]).name} changed"
-    if earlier["version"] != recipe["version"]:
-        return f"by mne-thinica {earlier['version']}"
     return ""

@@ -96,6 +96,9 @@ class Job:
                 "decisions": [asdict(decision) for decision in review.decisions],
                 "review": review.sentence,
                 "removed": removed_names(ica),
+                "removal": self.settings.removal.replace("auto", "subtract")
+                if ica.exclude
+                else None,
             }
             with noting(self.notes):
                 if isinstance(ica, BaseICA):

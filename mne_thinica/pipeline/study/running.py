@@ -11,7 +11,7 @@ from typing import Any
 from mne.utils import logger, verbose, warn
 
 from ...adapters.files import check_free, write_text
-from ...adapters.text import counted
+from ...adapters.text import counted, listed
 from ...artifacts.registry import ICLABEL_THRESHOLD
 from . import bids, derivative
 from .executors import choose_runner
@@ -19,7 +19,7 @@ from .inputs import Entry, Paths, list_inputs, name_entries, without_parts
 from .manifest import FOLDER, Manifest, make_recipe
 from .review import TableError, as_table, stray_copies
 from .settings import Settings
-from .summary import NO_BLINKS, PAGE, TABLE, write_summary
+from .summary import PAGE, TABLE, write_summary
 from .tasks import Outcome, Task
 
 
@@ -31,7 +31,7 @@ def clean_study(
     targets: Any = "auto",
     method: str = "thin",
     n_components: int | float | None = None,
-    removal: str = "subtract",
+    removal: str = "auto",
     repair: bool | str | Collection[str] = False,
     montage: str | Path | None = None,
     bads: Any = (),
@@ -72,8 +72,8 @@ def clean_study(
         :class:`ThinICA` or :class:`SubbandICA`.
     n_components : int | float | None
         As for :class:`ThinICA`; by default as many as the targets need.
-    removal : "subtract" | "wavelet"
-        As for :meth:`ThinICA.apply`.
+    removal : "auto" | "subtract" | "wavelet"
+        As for :meth:`ThinICA.apply`. A folder that mixes removals gives its recordings a concern.
     repair : bool | "channels" | "bursts" | list of str
         As for :func:`clean`. A long file is repaired piece by piece.
     montage : str | path-like | None
@@ -210,10 +210,12 @@ def run_study(
                         conclude(outcome)
     finally:
         manifest.sweep(pending, settings.fmt)
-        without_blinks = _summarise(manifest, entries, outcomes, root)
-    for name in sorted(without_blinks & outcomes.keys()):
-        outcomes[name] = replace(outcomes[name], concerns=(NO_BLINKS,))
-        logger.info(f"To check: {name}: {NO_BLINKS}")
+        study_concerns = _summarise(manifest, entries, outcomes, root)
+    for concern, names in study_concerns.items():
+        if names := sorted(outcomes.keys() & names):
+            logger.info(f"To check: {listed(names)}: {concern}")
+        for name in names:
+            outcomes[name] = replace(outcomes[name], concerns=(*outcomes[name].concerns, concern))
     return [outcomes[entry.name] for entry in entries]
 
 
@@ -306,10 +308,10 @@ def _earlier_outcome(
 
 def _summarise(
     manifest: Manifest, entries: list[Entry], outcomes: dict[str, Outcome], root: Path | None
-) -> set[str]:
+) -> dict[str, list[str]]:
     """Write what concerns the whole folder, and return what :func:`write_summary` does."""
     if not (manifest.out / FOLDER).exists() and (len(entries) == 1 or not outcomes):
-        return set()  # A lone failure leaves nothing behind.
+        return {}  # A lone failure leaves nothing behind.
     (manifest.out / FOLDER).mkdir(exist_ok=True)
     for entry in entries:
         outcome = outcomes.get(entry.name)

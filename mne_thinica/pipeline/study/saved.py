@@ -10,7 +10,7 @@ from .settings import Settings
 def read_saved(settings: Settings) -> ICA:
     """Read the ICA, and replace its exclusions by the indices or labels in the settings."""
     ica = read_ica(settings.ica)
-    if (settings.removal != "subtract" or settings.repair) and not isinstance(ica, BaseICA):
+    if (settings.removal == "wavelet" or settings.repair) and not isinstance(ica, BaseICA):
         raise ValueError(
             f"{settings.ica} is MNE's own ICA, which can only be subtracted, with no repair."
         )

@@ -11,7 +11,7 @@ from ...core.data.checks import check_choice, check_components, check_integer, i
 from ...ica.methods import METHODS
 
 N_SPARE = 8
-REMOVALS = ("subtract", "wavelet")
+REMOVALS = ("auto", "subtract", "wavelet")
 EXTENSIONS = {"fif": ".fif", "edf": ".edf", "brainvision": ".vhdr", "eeglab": ".set"}
 _EXPORTERS = {"edf": "edfio", "brainvision": "pybv", "eeglab": "eeglabio"}
 
@@ -43,7 +43,7 @@ class Settings:
     targets: Any = "auto"
     method: str = "thin"
     n_components: int | float | None = None
-    removal: str = "subtract"
+    removal: str = "auto"
     montage: Any = None
     bads: Any = ()
     eog: Any = ()

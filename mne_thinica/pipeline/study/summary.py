@@ -3,6 +3,7 @@
 import json
 import os
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -10,16 +11,19 @@ from typing import Any
 from urllib.parse import quote
 
 from ...adapters.files import write_text
+from ...adapters.text import counted
 from ..pages import render
-from .manifest import FOLDER, Manifest, Record, changed, concerns_of, describe, faults
+from .manifest import FOLDER, Manifest, Record, changed, concerns_of, describe, faults, removal_of
 from .review import TableError
 from .tables import as_tsv
 
 TABLE, PAGE = "summary.tsv", "summary.html"
+_BAND_CHANGES = ("alpha_changed", "beta_changed", "gamma_changed")
 COLUMNS = (
     *("recording", "status", "outlier", "rank", "n_removed", "removed", "variance_removed"),
     *("seconds", "settings", "notes", "cleaned", "report", "source", "concerns", "bad_channels"),
-    *("bad_seconds", "blinks_per_minute", "blink_left", "review", "components"),
+    *("bad_seconds", "blinks_per_minute", "blink_left", "review", "components", "removal"),
+    *_BAND_CHANGES,
 )
 # The least spread that each measure is given, since most recordings may agree exactly.
 _SPREADS = {"rank": 0.5, "n_removed": 0.6, "variance_removed": 0.05}
@@ -29,6 +33,7 @@ NO_BLINKS = (
     "closed, they may all be there still."
 )
 _DIGITS = {"seconds": 2, "bad_seconds": 1, "blinks_per_minute": 1, "blink_left": 3}
+_DIGITS |= dict.fromkeys(_BAND_CHANGES, 3)
 Row = dict[str, Any]
 
 
@@ -39,15 +44,17 @@ def tally(n_processed: int, n_to_check: int, n_failed: int) -> str:
     )
 
 
-def write_summary(manifest: Manifest, given: set[str]) -> set[str]:
-    """Bring both files up to date, and return the recordings whose concern is ``NO_BLINKS``.
+def write_summary(manifest: Manifest, given: set[str]) -> dict[str, list[str]]:
+    """Bring both files up to date, and return the concerns that only the whole study shows.
 
-    ``given`` are the names that this command was asked for.
+    Each concern comes with the names of its recordings. ``given`` are the names that this command
+    was asked for.
     """
     # Another command may finish meanwhile, so the last word is a reading that changes nothing.
     is_new = True
     while is_new:
         rows = _rows(manifest, given)
+        concerns = _add_study_concerns(rows)
         done = [row for row in rows if row["status"] != "failed"]
         current = [row for row in rows if row["status"] == "cleaned" and row["methods"]]
         to_check = [row for row in done if row["concerns"] or row["status"] == "outdated"]
@@ -61,7 +68,29 @@ def write_summary(manifest: Manifest, given: set[str]) -> set[str]:
         )
         is_new = write_text(manifest.out / TABLE, as_tsv(COLUMNS, rows))
         is_new |= write_text(manifest.out / PAGE, page)
-    return {row["recording"] for row in rows if row["concerns"] == NO_BLINKS}
+    return concerns
+
+
+def _add_study_concerns(rows: list[Row]) -> dict[str, list[str]]:
+    """Add to the rows the concerns that come from comparing them, and return who has each."""
+    found = {NO_BLINKS: [row for row in rows if row["lacks_blinks"]]}
+    compared = [row for row in rows if row["removal"] and row["has_data"]]
+    if len(counts := Counter(row["removal"] for row in compared)) > 1:
+        found[_mixed_removals(counts)] = compared
+    for concern, affected in found.items():
+        for row in affected:
+            row["doubts"] = (*row["doubts"], concern)
+            row["concerns"] = " ".join(row["doubts"])
+    return {concern: [row["recording"] for row in affected] for concern, affected in found.items()}
+
+
+def _mixed_removals(counts: Counter[str]) -> str:
+    kinds = ", ".join(f"{name} in {counted(n, 'recording')}" for name, n in sorted(counts.items()))
+    return (
+        f"This folder mixes removals that change the brain signal differently: {kinds}. Before you "
+        "compare the recordings, clean them all again with --overwrite (overwrite=True) and one "
+        "--removal."
+    )
 
 
 def _methods(manifest: Manifest, facts: list[Record]) -> str:
@@ -87,7 +116,7 @@ def _rows(manifest: Manifest, given: set[str]) -> list[Row]:
         elif name in given or Path(failure["source"]).exists():
             rows[name] = {"recording": name, "status": "failed", "notes": failure["cause"]}
             rows[name]["source"] = failure["source"]
-    blank = dict.fromkeys([*COLUMNS, "links", "doubts", "methods"])
+    blank = dict.fromkeys([*COLUMNS, "links", "doubts", "methods", "lacks_blinks", "has_data"])
     return _ranked([blank | row for row in rows.values()])
 
 
@@ -106,6 +135,8 @@ def _row(manifest: Manifest, name: str, record: Record) -> Row:
         "bad_channels": ", ".join(record.get("bad_channels", ())),
         "n_removed": len(record["removed"]),
         "removed": ", ".join(record["removed"]),
+        "removal": removal_of(record),
+        "has_data": (manifest.out / files["cleaned"]).exists(),
         "variance_removed": round(max(shares.values()), 4) + 0.0 if shares else None,
         "settings": describe(record["recipe"]["settings"]),
         "notes": " ".join(changes or record["notes"]),
@@ -129,12 +160,11 @@ def _changes(manifest: Manifest, name: str, record: Record) -> list[str]:
 
 
 def _ranked(rows: list[Row]) -> list[Row]:
-    """Mark the outliers, and put first what most needs a look."""
+    """Mark the outliers and the rows without blinks, and put first what most needs a look."""
     cleaned = [row for row in rows if row["status"] == "cleaned"]
     rates = [row["blinks_per_minute"] for row in cleaned if row["blinks_per_minute"] is not None]
     for row in cleaned if len(rates) >= 3 and median(rates) > 0 else ():
-        if row["blinks_per_minute"] == 0 and not row["doubts"]:  # only the study can tell
-            row |= {"doubts": (NO_BLINKS,), "concerns": NO_BLINKS}
+        row["lacks_blinks"] = row["blinks_per_minute"] == 0 and not row["doubts"]
     distances = {row["recording"]: 0.0 for row in rows}
     for row, reason, distance in _outliers(cleaned):
         distances[row["recording"]] = max(distances[row["recording"]], distance)
@@ -166,8 +196,8 @@ def _doubt(row: Row) -> float:
     Blinks that were not found may all be there still. If nothing else is amiss, the eyes were more
     likely closed, but that needs a look more than a lone concern about something else does.
     """
+    if row["lacks_blinks"]:
+        return 2.5
     if not row["doubts"]:
         return 0
-    if row["concerns"] == NO_BLINKS:
-        return 2.5
     return len(row["doubts"]) + 10 * (row["blinks_per_minute"] == 0 or row["blink_left"] or 0)
