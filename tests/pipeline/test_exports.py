@@ -192,7 +192,14 @@ def test_names_outside_ascii(fmt, recording):
     assert outcome.removed
 
 
-@pytest.mark.parametrize("name", ["x.set", "x.edf", "x_raw.fif"])
+reads_set_in_capitals = pytest.mark.skipif(
+    not mne.utils.check_version("mne", "1.13"), reason="MNE 1.12 refuses continuous data in x.SET"
+)
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param("x.set", marks=reads_set_in_capitals), "x.edf", "x_raw.fif"]
+)
 def test_extension_in_capitals(name, recording, ica):
     writing.write_recording(recording, Path(name), ica)
     shouted = Path(name).rename(Path(name).with_suffix(Path(name).suffix.upper()))
@@ -213,16 +220,16 @@ def test_brainvision_header_in_capitals_is_refused_with_the_remedy(recording, ic
     writing.write_recording(recording, Path("x.vhdr"), ica)
     header, data = Path("x.vhdr").rename("x.VHDR"), Path("x.eeg").rename("x.EEG")
     skip_unless_case_matters(header)
-    with pytest.raises(ValueError, match=r"lower case\. Rename x\.VHDR to x\.vhdr.*x\.EEG"):
+    with pytest.raises(ValueError, match=r"lower case: rename x\.VHDR to x\.vhdr, x\.EEG to"):
         read_export(header)
     Path("x.vhdr").hardlink_to(header)  # as on a file system that ignores case
-    with pytest.raises(ValueError, match=r"names x\.EEG with an ending in lower case"):
+    with pytest.raises(ValueError, match=r"lower case: rename x\.EEG to x\.eeg\."):
         read_export(header)
     data.rename("x.eeg")
     assert clean_study(header, "out", report=False)[0].removed
 
 
-@pytest.mark.parametrize("kind", ["raw", "epochs"])
+@pytest.mark.parametrize("kind", [pytest.param("raw", marks=reads_set_in_capitals), "epochs"])
 def test_eeglab_file_in_capitals_reads_like_any_other(kind, recording, ica):
     inst = recording if kind == "raw" else mne.make_fixed_length_epochs(recording, 2, preload=True)
     expected = writing.write_recording(inst, Path("x.set"), ica)[1].get_data()
@@ -236,10 +243,10 @@ def test_eeglab_data_file_in_capitals_is_named(recording, ica):
     eeg["data"].T.astype("<f4").tofile("x.FDT")
     savemat("x.SET", eeg | {"data": "x.fdt"}, appendmat=False)
     skip_unless_case_matters(Path("x.FDT"))
-    with pytest.raises(ValueError, match=r"names x\.FDT with an ending in lower case"):
+    with pytest.raises(ValueError, match=r"rename x\.SET to x\.set, x\.FDT to x\.fdt"):
         read_recording(Path("x.SET"), {})
     Path("x.FDT").rename("x.fdt")
-    assert read_recording(Path("x.SET"), {}).n_times == recording.n_times
+    assert read_recording(Path("x.SET").rename("x.set"), {}).n_times == recording.n_times
 
 
 @pytest.mark.parametrize("kind", ["raw", "on disk", "epochs"])

@@ -31,8 +31,8 @@ def read_recording(path: Path, options: dict[str, Any]) -> "Instance":
             "This folder is neither a recording nor a BIDS root, which holds a "
             "dataset_description.json. Name the recordings in it."
         )
-    if extension in (".vhdr", ".ahdr"):
-        path = _header_in_lower_case(path)
+    if extension in _COMPANIONS and (lower := path.with_suffix(extension)).exists():
+        path = lower if lower.samefile(path) else path  # Windows and macOS ignore the case
     # MNE can leave an EEGLAB file's samples on disk only if its ending is in lower case.
     raw_options = options | {"preload": True} if extension == ".set" != path.suffix else options
     with warnings.catch_warnings():
@@ -47,37 +47,32 @@ def read_recording(path: Path, options: dict[str, Any]) -> "Instance":
                 return mne.read_epochs_eeglab(path, **options)
             return mne.read_epochs(path, proj=False, preload=False)
         except Exception:
-            raise ValueError(f"{unreadable(cause)}{_advice_on_capitals(path)}") from cause
+            raise unreadable(cause, _advice_on_capitals(path)) from cause
 
 
-def unreadable(error: Exception) -> ValueError:
+def unreadable(error: Exception, advice: str = "") -> ValueError:
     """Return a reader's error, with the way to pass an option that it suggests."""
     text = str(error) or type(error).__name__
     if option := re.search(r"\b([a-z_]+)=['\"]?([\w-]+)", text):
         name, value = option.groups()
         text += f" That is --read-option {name}={value}, or read_options in Python."
+    text = f"{text.rstrip('.')}. {advice}" if advice else text
     return ValueError(f"MNE cannot read this as a recording: {text}")
 
 
-def _header_in_lower_case(path: Path) -> Path:
-    """Return a BrainVision header under the only ending that MNE's reader accepts."""
-    lower = path.with_suffix(path.suffix.lower())
-    if not (lower.exists() and lower.samefile(path)):  # as it is on Windows and macOS
-        raise ValueError(
-            "MNE reads a BrainVision header only if its ending is in lower case. Rename "
-            f"{path.name} to {lower.name}.{_advice_on_capitals(path)}"
-        )
-    return lower
-
-
 def _advice_on_capitals(path: Path) -> str:
-    """Name the companions that MNE may not find because their endings are in capitals."""
-    names = " and ".join(file.name for file in companions(path) if not file.suffix.islower())
-    if not names:
+    """Name the BrainVision or EEGLAB files whose endings MNE may have refused."""
+    files = [path, *companions(path)] if path.suffix.lower() in _COMPANIONS else []
+    renamings = [
+        f"{file.name} to {file.stem}{file.suffix.lower()}"
+        for file in files
+        if not file.suffix.islower()
+    ]
+    if not renamings:
         return ""
     return (
-        f" If the header names {names} with an ending in lower case, rename the file to match: "
-        "MNE tells capitals from small letters."
+        f"MNE needs this format's endings in lower case: rename {', '.join(renamings)}. The "
+        "header must name its data and marker files in that spelling too."
     )
 
 
