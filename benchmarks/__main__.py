@@ -17,6 +17,7 @@ MODULES = (
     "scale",
     "papers",
     "cleaning",
+    "removal",
     "artifacts",
     "subband",
     "subband_eeg",

@@ -12,50 +12,6 @@ from . import measures, peers
 from . import recordings as real
 from .harness import Table
 
-BLINKS = {
-    "150 µV, 20 a minute": (150e-6, {}),
-    "90 µV, narrow, 12 a minute": (90e-6, {"interval": 5, "width": 0.04}),
-    "250 µV, wide, 24 a minute": (250e-6, {"interval": 2.5, "width": 0.08}),
-    "200 µV, real waveforms": (200e-6, {"interval": 4, "donor": "S001R03"}),
-}
-
-
-def planted_blinks():
-    names = ["FastICA", "Picard", "extended Infomax"]
-    table = Table(
-        "Cleaning error with planted blinks, in % of the clean signal",
-        ["Background", "Blinks", *names, "EOG regression", "SSP", "Default", "Wavelet"],
-    )
-    rng, ratios = np.random.default_rng(1), []
-    for background in (*real.EYES_CLOSED, "Subject00_1"):
-        base = real.blink_free(background)
-        base.crop(0, min(base.times[-1], 90))
-        truth = real.filtered(base).get_data()
-        for kind, (size, shape) in BLINKS.items():
-            course = size * real.blink_train(base.times, rng, **shape)
-            raw = real.filtered(real.plant(base, real.blink_map(base, "S002R01"), course))
-            course = mne.filter.filter_data(course, raw.info["sfreq"], 1, None)
-            # An EOG electrode sees the brain too, and twice the forehead's blink.
-            eog = (
-                2 * course
-                + real.bump(base, "Fpz", 0.02) @ truth / real.bump(base, "Fpz", 0.02).sum()
-            )
-            results = [peers.clean_knowing(name, raw, course).get_data() for name in names]
-            results += [peers.regress_eog(raw, eog), peers.project_blink(raw, course)]
-            results += [clean(raw, removal=how)[0].get_data() for how in ("subtract", "wavelet")]
-            errors = [100 * real.error(result, truth) for result in results]
-            table.add(background, kind, *errors)
-            ratios.append([errors[-2] / min(errors[:3]), min(errors[:3]) / errors[-1]])
-    yield table
-    table = Table(
-        "The same, against the best ICA in each row", ["Ratio", "Median", "Least", "Most"]
-    )
-    for name, values in zip(
-        ["Default / best", "Best / wavelet"], np.transpose(ratios), strict=True
-    ):
-        table.add(name, np.median(values), values.min(), values.max())
-    yield table
-
 
 def two_conditions(base, rng):
     """Plant one response in two conditions that differ only in what the eyes do.
@@ -93,7 +49,7 @@ def false_difference():
                 mne.Epochs(real.filtered(one) if is_filtered else one, events, None, -0.2, 1)
                 for one in (raw, told)
             )
-            ours = [clean(before, removal=how)[0] for how in ("subtract", "wavelet")]
+            ours = [clean(before, removal=how)[0] for how in ("auto", "wavelet")]
             differences = [
                 r["2"].average().data - r["1"].average().data for r in (before, peer, *ours)
             ]
@@ -128,8 +84,7 @@ def brain_signals():
         for base in bases:
             electrode, reach, course = brain_waves(base.times)[kind]
             pattern = np.nan_to_num(real.bump(base, electrode, reach))
-            _, ica = clean(real.plant(base, pattern, course))
-            kept.append(100 * measures.kept(ica, pattern))
+            kept.append(100 * measures.kept(base, pattern, course))
         table.add(kind, *kept)
     yield table
 
@@ -183,8 +138,8 @@ def line_noise():
         noise = 1e-6 * size * np.sin(2 * np.pi * line * base.times + phases)
         raw = base.copy()
         raw[:] = base.get_data() + noise
-        _, ica = clean(raw, "line")
-        left = noise - ica.patterns_[:, ica.exclude] @ ica.filters_[ica.exclude] @ noise
+        cleaned, ica = clean(raw, "line")
+        left = cleaned.get_data() - ica.apply(base.copy()).get_data()
         freqs, power = welch(np.array([noise, left]), raw.info["sfreq"])
         before, after = power[..., abs(freqs - line).argmin()].sum(axis=1)
         table.add(background, line, size, len(ica.exclude), 10 * np.log10(before / after))
@@ -192,7 +147,6 @@ def line_noise():
 
 
 SECTIONS = {
-    "planted-blinks": planted_blinks,
     "false-difference": false_difference,
     "brain-signals": brain_signals,
     "heartbeat": heartbeat,

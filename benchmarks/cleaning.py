@@ -43,7 +43,6 @@ def adults():
             "Alpha change",
             "Concerns",
             "Glances: 30% or less left",
-            "Largest gain",
         ],
     )
     for group, runs in groups().items():
@@ -56,12 +55,11 @@ def adults():
                     *left,
                     abs(measures.alpha_change(raw, cleaned)),
                     bool(ica.quality_.concerns),
-                    measures.largest_gain(ica),
                 ]
             )
             if len((glances := measures.glances(raw))[0]) >= LEAST_GLANCES:
                 steps.append(measures.step_left(raw, cleaned, *glances) <= 0.3)
-        peak, wave, alpha, concerns, gain = np.transpose(rows)
+        peak, wave, alpha, concerns = np.transpose(rows)
         people = f"{group}, {len({name[:4] for name in runs})}"
         table.add(
             people,
@@ -71,7 +69,6 @@ def adults():
             spread(alpha),
             count(concerns > 0),
             count(steps),
-            gain.max(),
         )
     yield table
 
@@ -169,7 +166,7 @@ def patients():
         for name in [name for name in backgrounds if (name[:4] in real.SET_ASIDE) == is_aside]:
             for centre in ("AFz", "Fz"):
                 pattern, course = hardships.k_complexes(base := real.read(name), rng, centre, 0.07)
-                kept.append(measures.kept(clean(real.plant(base, pattern, course))[1], pattern))
+                kept.append(measures.kept(base, pattern, course))
         table.add(group, len(kept), 100 * min(kept))
     yield table
 

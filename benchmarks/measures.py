@@ -4,6 +4,8 @@ import numpy as np
 from scipy.ndimage import correlate1d
 from scipy.signal import find_peaks, welch
 
+from mne_thinica import clean
+
 from . import recordings as real
 from .hardships import channel_of
 
@@ -13,7 +15,7 @@ def _averages(pair, rows, peaks, band, seconds):
     sfreq, reach = pair[0].info["sfreq"], round(seconds * pair[0].info["sfreq"])
     peaks = peaks[(peaks >= reach) & (peaks < pair[0].n_times - reach)]
     courses = np.array([rows @ raw.get_data() for raw in pair])
-    return real.band(courses, sfreq, *band)[:, peaks[:, np.newaxis] + np.arange(-reach, reach + 1)]
+    return real.band(courses, sfreq, *band)[..., peaks[:, np.newaxis] + np.arange(-reach, reach + 1)]
 
 
 def weights(raw, **electrodes):
@@ -43,7 +45,7 @@ def glances(raw):
     steps = left - right
     least = max(4 * 1.4826 * np.median(abs(steps)), 30e-6)
     found = find_peaks(abs(steps), least, distance=0.25 * sfreq)[0]
-    blinks = np.r_[real.blink_peaks(raw)[1], -raw.n_times]
+    blinks = np.r_[forehead_blinks(raw), -raw.n_times]
     is_free = abs(found[:, np.newaxis] - blinks).min(axis=1) > 0.5 * sfreq
     found = found[
         is_free
@@ -81,10 +83,33 @@ def rms_ratios(raw, cleaned):
     return after / before
 
 
-def largest_gain(ica):
-    """Return the largest gain with which the cleaning writes one channel into another."""
-    gains = abs(ica.patterns_[:, ica.exclude] @ ica.filters_[ica.exclude])
-    return (gains - np.diag(gains.diagonal())).max()
+def forehead_blinks(raw):
+    """Return the peaks above 4.5 robust standard deviations at Fp1 and Fp2, at 1 to 8 Hz."""
+    sfreq = raw.info["sfreq"]
+    course = real.band(weights(raw, fp1=1, fp2=1) @ raw.get_data(), sfreq, 1, 8)
+    peaks = find_peaks(course, 4.5 * 1.4826 * np.median(abs(course)), distance=0.3 * sfreq)[0]
+    return peaks[(peaks > sfreq) & (peaks < raw.n_times - sfreq)]
+
+
+def left_everywhere(raw, cleaned, peaks):
+    """Return the share of the average blink (±0.3 s, 1 to 10 Hz) that is left over all channels.
+
+    The second figure is without the power that the average has by chance.
+    """
+    waves = _averages((raw, cleaned), np.eye(len(raw.ch_names)), peaks, (1, 10), 0.3)
+    plain = np.array([(one.mean(axis=1) ** 2).sum() for one in waves])
+    sure = plain - [one.var(axis=1, ddof=1).sum() / one.shape[1] for one in waves]
+    return np.sqrt(plain[1] / plain[0]), np.sqrt(max(sure[1], 0) / sure[0])
+
+
+def change_between(raw, cleaned, bands):
+    """Return in each band the RMS of the change, over the signal's, half a second from any event."""
+    sfreq, is_event = raw.info["sfreq"], np.zeros(raw.n_times)
+    is_event[np.r_[forehead_blinks(raw), glances(raw)[0]]] = 1
+    is_quiet = np.convolve(is_event, np.ones(int(sfreq)), "same") == 0
+    both = np.array([raw.get_data() - cleaned.get_data(), raw.get_data()])
+    sizes = [np.linalg.norm(real.band(both, sfreq, *one)[..., is_quiet], axis=(1, 2)) for one in bands]
+    return [change / signal for change, signal in sizes]
 
 
 def patient_blinks(raw):
@@ -112,7 +137,9 @@ def heartbeat_left(raw, cleaned, stop):
     return np.linalg.norm(after) / np.linalg.norm(before)
 
 
-def kept(ica, pattern):
-    """Return the share of a source with this map that the cleaning keeps."""
-    removed = ica.patterns_[:, ica.exclude] @ ica.filters_[ica.exclude] @ pattern
-    return (pattern - removed) @ pattern / (pattern @ pattern)
+def kept(base, pattern, course):
+    """Plant a source, clean, and return the share of its amplitude that stays."""
+    cleaned, ica = clean(real.plant(base, pattern, course))
+    change = cleaned.get_data() - ica.apply(base.copy()).get_data()
+    change -= change.mean(axis=1, keepdims=True)
+    return pattern @ change @ course / (pattern @ pattern) / (course @ (course - course.mean()))

@@ -103,11 +103,27 @@ def project_blink(raw, course, n_eeg=1):
     return both.add_proj(projectors).apply_proj().get_data(raw.ch_names)
 
 
-def clean_by_iclabel(raw):
-    """Clean as mne-icalabel's tutorial does, with Picard for extended Infomax.
+def infomax_of(raw):
+    """Return the filters of extended Infomax, fitted on a high-passed copy."""
+    return filters_of(fit_mne("extended Infomax", filtered(raw), tol=1e-3))
 
-    The fit is on the average reference at 1 Hz and above. Whatever ICLabel calls an eye goes,
-    from the data as they are.
+
+def best_of(filters, raw, truth):
+    """Return the data without the one to three components whose removal is nearest the truth."""
+    data, wanted = (x.get_data() - x.get_data().mean(axis=1, keepdims=True) for x in (raw, truth))
+    patterns, sources = np.linalg.pinv(filters), filters @ data
+    sizes = (patterns**2).sum(axis=0) * np.vecdot(sources, sources)
+    for step in range(3):
+        gains = 2 * np.vecdot(patterns.T @ (data - wanted), sources) - sizes
+        if step == 0 or gains.max() > 0:
+            data = data - np.outer(patterns[:, gains.argmax()], sources[gains.argmax()])
+    return data
+
+
+def iclabel_removal(raw):
+    """Return the matrix that gives what mne-icalabel's tutorial removes, with Picard for Infomax.
+
+    The fit is on the average reference at 1 Hz and above. Whatever ICLabel calls an eye goes.
     """
     from mne_icalabel import label_components
 
@@ -117,6 +133,12 @@ def clean_by_iclabel(raw):
     eyes = np.flatnonzero(np.equal(label_components(placed, ica, "iclabel")["labels"], "eye blink"))
     sources = ica.get_sources(placed).get_data()[eyes]
     patterns = np.linalg.lstsq(sources.T, filtered(raw).get_data().T)[0].T
+    filters = filters_of(ica)[eyes]
+    return patterns @ (filters - filters.mean(axis=1, keepdims=True))
+
+
+def clean_by_iclabel(raw):
+    """Return a copy of the data as they are, after :func:`iclabel_removal`."""
     cleaned, data = raw.copy(), raw.get_data()
-    cleaned[:] = data - patterns @ filters_of(ica)[eyes] @ (data - data.mean(axis=0))
+    cleaned[:] = data - iclabel_removal(raw) @ data
     return cleaned

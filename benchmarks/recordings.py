@@ -19,6 +19,7 @@ CLINICAL = ("Subject00_1", "Subject01_1")
 
 # No threshold was chosen on these people.
 SET_ASIDE = ("S004", "S008", "S009", "S012", "S017", "S019", "S022", "S050", "S059")
+SET_ASIDE += tuple(f"rest{number:02}" for number in (2, 4, 6, 8, 12, 14, 16, 18))
 
 
 def names(pattern):
@@ -127,6 +128,11 @@ def plant(raw, pattern, course):
     planted = raw.copy()
     planted[:] = raw.get_data() + np.outer(pattern, course)
     return planted
+
+
+def centred_error(cleaned, truth):
+    """Return the error of an array against a Raw, whatever the channels' offsets."""
+    return error(*(x - x.mean(axis=1, keepdims=True) for x in (cleaned, truth.get_data())))
 
 
 def error(cleaned, truth):

@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import __version__
-from .artifacts.registry import ARTIFACTS, GROUPS, ICLABEL_THRESHOLD, members
+from .artifacts.registry import ARTIFACTS, GROUPS, ICLABEL_THRESHOLD, REMOVALS, members
 from .ica.methods import METHODS
 from .pipeline.study.settings import (
     EXTENSIONS,
     N_SPARE,
-    REMOVALS,
     Settings,
     as_words,
 )

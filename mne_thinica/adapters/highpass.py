@@ -18,9 +18,17 @@ HIGHPASS = 1.0
 _FILTERED_VALUES = 2**20
 
 
+def high_pass(signals: Array, lengths: Array, sfreq: float) -> Array:
+    """Return segments that lie end to end without their drifts. A flat signal gives exact zeros."""
+    filtered = band_pass(signals - signals[:, :1], lengths, sfreq, HIGHPASS)
+    return filtered - filtered.mean(axis=1, keepdims=True)
+
+
 @block_threads()
 def fitting_copy(
-    runs: Sequence[Recording], others: Sequence[str] = (), courses: dict[str, Array] | None = None
+    runs: Sequence[Recording],
+    others: dict[str, str | None],
+    courses: dict[str, Array] | None = None,
 ) -> mne.io.BaseRaw:
     """Return the samples of the runs as one loaded, high-passed Raw, with a mark at every join.
 
@@ -28,8 +36,8 @@ def fitting_copy(
     ----------
     runs : sequence of Recording
         The channels to be fitted, and the samples to copy. The data stay as they are.
-    others : sequence of str
-        Channels to carry along, as EOG and ECG leads are anyway.
+    others : dict
+        Channels to carry along, as EOG and ECG leads are anyway, each with a new type or None.
     courses : dict of array | None
         Time courses that span all the runs, to carry along as further channels.
     """
@@ -54,25 +62,23 @@ def fitting_copy(
             own = Segments.from_array(course.reshape(1, -1)[:, sum(sizes[:index]) :])
             data[row, start:stop] = replace(own, spans=parts[index].spans).gather()
     info = pick_info(first.info, np.array([first.ch_names.index(name) for name in everything]))
-    # Even data that say they are filtered may have unfiltered leads, or a baseline's offsets.
-    is_filtered = all(
-        r.info["highpass"] >= HIGHPASS and not getattr(r, "baseline", None) for r in insts
-    )
+    for channel in info["chs"][len(names) :]:
+        if kind := others.get(channel["ch_name"]):
+            channel["kind"] = mne.create_info(1, 1, kind)["chs"][0]["kind"]
     size = max(min(_FILTERED_VALUES // data.shape[1], len(data) // 4), 1)
 
-    def high_pass(first_row: int) -> None:
+    def filter_rows(first_row: int) -> None:
         rows = data[first_row : first_row + size]
-        rows[:] = band_pass(rows, lengths, info["sfreq"], HIGHPASS)
+        rows[:] = high_pass(rows, lengths, info["sfreq"])
 
     with np.errstate(invalid="ignore"):
         for row in np.flatnonzero(~np.isfinite(data.sum(axis=1))).tolist():
             is_finite = np.isfinite(data[row])
             data[row, ~is_finite] = np.median(data[row, is_finite]) if is_finite.any() else 0
-    data -= data[:, :1].copy()
-    map_blocks(high_pass, range(len(names) if is_filtered else 0, len(data), size))
-    data -= data.mean(axis=1, keepdims=True)
+    # The header is not asked: an EDF's gives the filter of any one channel, such as an EMG.
+    map_blocks(filter_rows, range(0, len(data), size))
     info["bads"] = [name for name in info["bads"] if name in leads]
-    set_locked(info, highpass=max(info["highpass"], HIGHPASS))
+    set_locked(info, highpass=HIGHPASS)
     copy = mne.io.RawArray(data[: len(everything)], info, copy=None, verbose="error")
     if courses:
         extra = mne.create_info(list(courses), info["sfreq"], "misc")

@@ -145,6 +145,18 @@ def usable(
     return segments.without(annotated_gaps(inst, reject_by_annotation, keep_eyes))
 
 
+def unbroken(inst: Instance | mne.Evoked, picks: Array) -> Segments:
+    """Return every sample, split wherever a filter must not reach across.
+
+    Those are the joins, and the ends of bad spans and of constant padding.
+    """
+    segments = whole(inst, picks)
+    if not is_raw(inst):
+        return segments
+    segments = segments.without(annotated_gaps(inst, keep_eyes=True).ravel().repeat(2))
+    return segments.without(find_padding(segments).ravel().repeat(2))
+
+
 def settled(inst: Instance) -> Instance:
     """Return Epochs on disk with their bad ones dropped, leaving the user's object as it is."""
     if isinstance(inst, mne.BaseEpochs) and not inst.preload:

@@ -4,6 +4,7 @@ import mne
 import numpy as np
 
 from ..core.data.linalg import Array
+from ..core.data.segments import Segments
 
 AVERAGE, CUSTOM, OWN = (
     "the average reference",
@@ -11,6 +12,21 @@ AVERAGE, CUSTOM, OWN = (
     "the recording's own reference",
 )
 _ZERO = 1e-4  # of the median channel's variance
+_PIECES = 16
+_PIECE = 0.5  # seconds
+_STEP = 0.025  # seconds, whose mean holds little of the mains
+
+
+def spread_sample(segments: Segments, sfreq: float) -> Array:
+    """Return short, smoothed pieces from all over some data, as (pieces, channels, points)."""
+    size = min(max(round(_PIECE * sfreq), 8), int(segments.lengths.max()))
+    step = max(min(round(_STEP * sfreq), size // 8), 1)
+    spans = segments.spans[segments.lengths >= size]
+    roomy = Segments(segments.read, spans - np.array([0, size - 1]), segments.n_channels)
+    starts = np.unique(roomy.locate(np.linspace(0, roomy.n_samples - 1, _PIECES).astype(int)))
+    pieces = np.array([segments.read(start, start + size // step * step).real for start in starts])
+    pieces = pieces.reshape(*pieces.shape[:2], -1, step).mean(axis=3)
+    return pieces - pieces.mean(axis=2, keepdims=True)
 
 
 def describe_reference(info: mne.Info, picks: Array, samples: Array) -> str | None:

@@ -1,1 +1,1 @@
-"""Finding, judging and removing artifacts."""
+"""Finding and judging artifacts. Nothing here removes them."""

@@ -1,4 +1,4 @@
-"""The heartbeat: its events from a lead or from a blind search, and its extraction."""
+"""The heartbeat: its events from a lead or from a blind search."""
 
 from itertools import chain
 
@@ -7,83 +7,94 @@ import numpy as np
 from ..core.data.linalg import Array
 from ..core.data.threads import map_blocks
 from ..core.signal.events import windows
-from ..quality.verification import held_out_share
-from .context import Context
-from .extraction import Extraction
+from .detections import Detection, Detections
+from .events import Events, cut_events, single_waves
 from .features import weigh
 from .findings import Verdict
+from .maps import held_out_share, repeating_maps
+from .prepared import Prepared
 from .pulse import LEAST_BEATS, find_beats
-from .safety import ALPHA_BUDGET, ALPHA_FOR_PLAIN, ALPHA_IN_DOUBT
-from .scene import Scene
 
 _BEAT = (0.25, 0.45)  # seconds before and after the R peak
 _STEP = 0.01
-_ENOUGH = 0.1  # the share of the average beat that may stay
+_LONGEST_CYCLE = 1.0  # seconds of a beat that are removed
+_HIGHEST = 46.0  # Hz
 
 
-def find_events(course: Array, context: Context) -> tuple[Array, Array]:
-    """Return the samples of the beats in a time course, and a sign for each."""
-    beats = find_beats(course, context.lengths, context.sfreq)[0]
+def find_events(course: Array, prepared: Prepared) -> tuple[Array, Array]:
+    """Return the samples of the beats in the best ECG lead or else in a course, and their signs."""
+    lead = next(iter(prepared.leads.ecg), None)
+    beats = (
+        prepared.leads.beats[lead]
+        if lead
+        else find_beats(course, prepared.lengths, prepared.sfreq)[0]
+    )
     return beats, np.ones(len(beats))
 
 
-def _lead_beats(context: Context, name: str | None = None) -> Array | None:
-    """Return the beats of the named lead, or of the best one."""
-    found = [context.beats[key] for key in context.leads("ecg") if name in (None, key)]
-    return max(found, key=lambda pair: pair[1])[0] if found else None
+def cut(prepared: Prepared, samples: Array, weights: Array) -> Events:
+    """Cut out the beats at these samples, with one whole cycle of the heart each."""
+    period = np.median(np.diff(samples)) / prepared.sfreq if len(samples) > 1 else _LONGEST_CYCLE
+    cycle = min(period, _LONGEST_CYCLE)
+    return cut_events(prepared, samples, weights, (cycle / 4, 3 * cycle / 4), _HIGHEST)
 
 
-def _pulse(scene: Scene, course: Array, pattern: Array) -> tuple[Array, Verdict]:
+def _pulse(prepared: Prepared, course: Array, pattern: Array) -> tuple[Array, Verdict]:
     """Look for a steady pulse from afar: more sensors see the heart than any part of the brain."""
-    context = scene.context
-    beats, features = find_beats(course, context.lengths, context.sfreq)
+    beats, features = find_beats(course, prepared.lengths, prepared.sfreq)
     if "steady" not in features:
         return beats, Verdict(0, "too few beats in a row")
-    types = context.types[scene.has_field]
-    power = pattern[context.types == ("mag" if "mag" in types else types[0])] ** 2
+    types = prepared.types[prepared.has_field]
+    power = pattern[prepared.types == ("mag" if "mag" in types else types[0])] ** 2
     seen_by = power.sum() ** 2 / max(len(power) * (power**2).sum(), 1e-300)
     return beats, weigh("pulse", features | {"seen_by": seen_by})
 
 
-def judge(scene: Scene, course: Array, pattern: Array) -> Verdict:
+def judge(prepared: Prepared, course: Array, pattern: Array) -> Verdict:
     """Judge whether a component follows an ECG lead, or else whether it is a pulse."""
-    context = scene.context
-    if (beats := _lead_beats(context)) is None:
-        return _pulse(scene, course, pattern)[1]
-    waves = course[windows(beats, context.lengths, *np.multiply(_BEAT, context.sfreq))]
+    if not prepared.leads.ecg:
+        return _pulse(prepared, course, pattern)[1]
+    beats = find_events(course, prepared)[0]
+    waves = course[windows(beats, prepared.lengths, *np.multiply(_BEAT, prepared.sfreq))]
     share = (waves[::2].mean(axis=0) * waves[1::2].mean(axis=0)).mean() / max(waves.var(), 1e-300)
     return weigh("ecg", {"repeats": np.clip(share - 2 / len(beats), 0, 1)})
 
 
-def extract(job: Extraction, lead: str | None = None, label: str = "ecg") -> None:
-    """Extract what repeats with the beats of a lead, or with those of a blind source."""
-    scene, context = job.scene, job.scene.context
-    beats, pulse = _lead_beats(context, lead), None
-    if beats is None and lead is None:
-        sources = job.free(np.vstack([scene.blind, scene.fast]))
-        sources = sources[sources.any(axis=1)]
-
-        def pulses(batch: Array) -> list[tuple[Array, Verdict]]:
-            courses, maps = scene.data.outputs(batch), batch @ scene.mixing.T
-            return [_pulse(scene, *source) for source in zip(courses, maps, strict=True)]
-
-        batches = [sources[first : first + 2] for first in range(0, len(sources), 2)]
-        found = chain(*map_blocks(pulses, batches, scene.data.z.shape[1]))
-        beats, pulse = max(found, key=lambda pair: pair[1].score, default=(None, None))
+def find(prepared: Prepared, earlier: Detections, lead: str | None = None) -> Detections:
+    """Find what repeats with the beats of the named lead, of the best one, or of a blind source."""
+    beats, pulse = (
+        prepared.leads.beats.get(lead := lead or next(iter(prepared.leads.ecg), "")),
+        None,
+    )
+    if not lead:
+        beats, pulse = _blind_pulse(prepared, earlier)
     if beats is None or len(beats) < LEAST_BEATS or (pulse and not pulse.holds):
-        return
-    events = scene.events(beats, np.ones(len(beats)), _BEAT, _STEP)
-    verdict = weigh("ecg", {"repeats": held_out_share(events, job.patterns, job.background())})
-    if verdict.holds:
-        if pulse:
-            verdict = Verdict(
-                min(pulse.score, verdict.score), pulse.reason, pulse.features | verdict.features
-            )
-        if label in job.only_reported:
-            job.report(label, events, verdict)
-        else:
-            faint = ALPHA_BUDGET if job.is_default else ALPHA_IN_DOUBT
-            budget = ALPHA_FOR_PLAIN if job.is_visible(events) else faint
-            # A pulse in EEG may be the brain's own, so no more is taken than the pulse itself.
-            enough = _ENOUGH if context.has_meg or not pulse else 1
-            job.offer(label, events, verdict, enough, budget, is_pulse=True)
+        return Detections()
+    stopped, weights = earlier.patterns(prepared), np.ones(len(beats))
+    waves = single_waves(prepared, beats, weights, _BEAT, _STEP)
+    verdict = weigh("ecg", {"repeats": held_out_share(waves, stopped, prepared.noise)})
+    if not (verdict.holds or lead):
+        return Detections()
+    events = cut(prepared, beats, weights)
+    maps, sizes = repeating_maps(prepared, events, stopped, 1)
+    if pulse:
+        features = pulse.features | verdict.features
+        verdict = Verdict(min(pulse.score, verdict.score), pulse.reason, features)
+    elif not verdict.holds:  # a lead can take out a heartbeat that no spatial filter could
+        verdict = weigh("average beat", {"above_chance": sizes[0]})
+    found = Detection("ecg", verdict, maps, events, lead=lead or None)
+    return Detections((found,) if verdict.holds else ())
+
+
+def _blind_pulse(prepared: Prepared, earlier: Detections) -> tuple[Array | None, Verdict | None]:
+    """Return the beats of the independent source that is most like a pulse."""
+    sources = earlier.free(prepared, np.vstack([prepared.blind, prepared.fast]))
+    sources = sources[sources.any(axis=1)]
+
+    def pulses(batch: Array) -> list[tuple[Array, Verdict]]:
+        courses, maps = prepared.data.outputs(batch), batch @ prepared.mixing.T
+        return [_pulse(prepared, *source) for source in zip(courses, maps, strict=True)]
+
+    batches = [sources[first : first + 2] for first in range(0, len(sources), 2)]
+    found = chain(*map_blocks(pulses, batches, prepared.data.z.shape[1]))
+    return max(found, key=lambda pair: pair[1].score, default=(None, None))

@@ -75,10 +75,8 @@ TABLE: dict[str, dict[str, Feature]] = {
     "ecg": {
         "repeats": Feature("{:.0%} of it repeats with the heartbeat", {0: -6, 0.08: 0, 0.4: 5})
     },
-    "further": {
-        "was_left": Feature("a further {:.0%} of the average", {0: 0, 0.3: 1}),
-        "repeats": Feature("{:.0%} of it repeats with the events", {0: -5, 0.2: 0, 0.6: 3}),
-        "now_left": Feature("of which {:.0%} stays on events left out", {0.3: 1, 0.75: 0, 0.9: -6}),
+    "average beat": {
+        "above_chance": Feature("an average beat {:.1f} times chance", {1: -6, 1.7: 0, 3: 3})
     },
     "line": {
         "share": Feature("{:.0%} of its power at the mains frequency", {0.05: -9, 0.3: -1, 0.8: 3}),

@@ -24,6 +24,7 @@ _DISCOUNT = 0.6
 _LEAST_FOR_SPREAD = 6
 _SMOOTHNESS = 6.0
 _NEIGHBOURS = 5  # of a Laplacian
+_DEPTH = 0.5  # by which each spherical harmonic of a cortical field is weaker than the last
 
 
 def _fields(directions: Array, sources: Sequence[tuple[Any, float, int]], sign: int = 1) -> Array:
@@ -98,6 +99,16 @@ class Geometry:
     def _sideways(self) -> Array:
         sites, matrix = self._derivation
         return unit_rows(_fields(sites, [(_TEMPLE, reach, 1) for reach in _REACHES], -1) @ matrix.T)
+
+    @cached_property
+    def cortical(self) -> Array:
+        """The covariance between the placed electrodes of fields as smooth as the cortex gives."""
+        covariance = np.zeros((len(self.directions),) * 2)
+        if self.has_electrodes:
+            sites, matrix = self._derivation
+            smooth = matrix @ (1 - 2 * _DEPTH * sites @ sites.T + _DEPTH**2) ** -0.5 @ matrix.T
+            covariance[np.ix_(self.eeg, self.eeg)] = smooth / (np.median(smooth.diagonal()) + 1e-12)
+        return covariance
 
     def template(self, *, sideways: bool) -> Array:
         """Return a rough map of both eyes, as they move sideways or else up."""

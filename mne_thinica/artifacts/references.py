@@ -10,82 +10,92 @@ from ..core.data.linalg import Array, unit_rows
 from ..core.data.segments import Segments
 from ..core.tica.solver import Options, solve
 from . import ecg
-from .extraction import Extraction
+from .detections import Detections
 from .features import weigh
+from .leads import like_the_data, read_channel
+from .prepared import Prepared
 
 _FOLDS = 4
 
 
-def extract_channel(job: Extraction, label: str, name: str) -> None:
-    """Extract the source that a channel records."""
-    recording = job.scene.context.recording
-    if recording.inst.get_channel_types([recording.inst.ch_names.index(name)]) == ["ecg"]:
-        return ecg.extract(job, name, label)
+def find_channel(prepared: Prepared, earlier: Detections, label: str, name: str) -> Detections:
+    """Find the source that a channel records."""
+    inst = prepared.recording.inst
+    if inst.get_channel_types([inst.ch_names.index(name)]) == ["ecg"]:
+        return ecg.find(prepared, earlier, name)
     # A fitted channel is its own best fit, so its source lies further from the regression.
-    stay = 0.6 if name in recording.info.ch_names else 0.95
-    return _follow(job, label, job.scene.context.channel(name), stay)
+    stay = 0.6 if name in prepared.recording.info.ch_names else 0.95
+    return _follow(prepared, earlier, label, read_channel(prepared.recording, name), stay)
 
 
-def extract_array(job: Extraction, label: str, array: Array) -> None:
-    """Extract the source with this map or this time course, whichever its size makes it."""
-    recording = job.scene.context.recording
-    inst, n_channels = recording.inst, len(job.scene.mixing)
+def find_array(prepared: Prepared, earlier: Detections, label: str, array: Array) -> Detections:
+    """Find the source with this map or this time course, whichever its size makes it."""
+    recording = prepared.recording
+    inst, n_channels = recording.inst, len(prepared.mixing)
     n_times = len(inst.times) * (1 if is_raw(inst) else len(inst.events))
     if array.size == n_channels:
-        return _match_map(job, label, array.ravel() / job.scene.context.scales)
+        return _match_map(prepared, earlier, label, array.ravel() / prepared.scales)
     if array.size != n_times:
         raise ValueError(
             f"A target array must be a map of the {n_channels} fitted channels or a time course "
             f"of the data's {n_times} samples, got the shape {array.shape}."
         )
     segments = replace(Segments.from_array(array.reshape(1, -1)), spans=recording.segments.spans)
-    return _follow(job, label, job.scene.context.like_the_data(segments.gather()[0]), None)
+    return _follow(prepared, earlier, label, like_the_data(recording, segments.gather()[0]), None)
 
 
-def _follow(job: Extraction, label: str, reference: Array, stay: float | None) -> None:
+def _follow(
+    prepared: Prepared, earlier: Detections, label: str, reference: Array, stay: float | None
+) -> Detections:
     """Regress on a reference; move to the nearest source only if that keeps ``stay`` of the fit."""
     if reference.std() <= 1e-30:
-        return
-    if not (unmixing := job.free(job.scene.data.regress(reference / reference.std()))).any():
-        return
-    if (verdict := weigh("reference", {"match": _held_out_correlation(job, reference)})).holds:
-        if stay and abs((source := _nearest_source(job, unmixing)) @ unmixing) > stay:
-            unmixing = source
-        job.take(label, unmixing, verdict)
+        return Detections()
+    reference = reference / reference.std()
+    if not (unmixing := earlier.free(prepared, prepared.data.regress(reference))).any():
+        return Detections()
+    verdict = weigh("reference", {"match": _held_out_correlation(prepared, earlier, reference)})
+    if not verdict.holds:
+        return Detections()
+    if stay and abs((source := _nearest_source(prepared, earlier, unmixing)) @ unmixing) > stay:
+        unmixing = source
+    found = earlier.source(prepared, label, unmixing, verdict)
+    return Detections((replace(found, reference=reference),))
 
 
-def _nearest_source(job: Extraction, unmixing: Array) -> Array:
+def _nearest_source(prepared: Prepared, earlier: Detections, unmixing: Array) -> Array:
     options = Options(init=unmixing[np.newaxis], max_iter=30, orthogonal=True)
-    return job.free(solve(job.scene.data.coarse(), 1, options).unmixing[0])
+    return earlier.free(prepared, solve(prepared.data.coarse(), 1, options).unmixing[0])
 
 
-def _held_out_correlation(job: Extraction, reference: Array) -> float:
+def _held_out_correlation(prepared: Prepared, earlier: Detections, reference: Array) -> float:
     """Predict each quarter of a reference from the rest: N sensors fit some of anything."""
     cuts = np.linspace(0, len(reference), _FOLDS + 1).astype(int)
     folds = [slice(start, stop) for start, stop in pairwise(cuts)]
-    z, reference = job.scene.data.z, (reference / reference.std()).astype(job.scene.data.z.dtype)
+    z, reference = prepared.data.z, reference.astype(prepared.data.z.dtype)
     moments = np.array([z[:, fold] @ reference[fold] for fold in folds], float)
-    rows = job.free(moments.sum(axis=0) - moments).astype(z.dtype)
+    rows = earlier.free(prepared, moments.sum(axis=0) - moments).astype(z.dtype)
     predicted = np.concatenate([row @ z[:, fold] for row, fold in zip(rows, folds, strict=True)])
     return float(unit_rows(predicted) @ unit_rows(reference))
 
 
-def _match_map(job: Extraction, label: str, pattern: Array) -> None:
+def _match_map(prepared: Prepared, earlier: Detections, label: str, pattern: Array) -> Detections:
     """Find the independent source whose map is most like the given one.
 
     The filter that passes exactly this map is no answer: it exists for any map, and a map from
     another recording is never exact. It is only one of the starts.
     """
-    scene = job.scene
-    is_eeg = scene.context.types == "eeg"
+    is_eeg = prepared.types == "eeg"
 
     def shape(values: Array) -> Array:
         return unit_rows(values - is_eeg * (values[is_eeg].mean() if is_eeg.sum() > 2 else 0))
 
-    starts = job.free(np.array([shape(pattern) @ scene.mixing, job.whitener @ pattern]))
-    sources = [_nearest_source(job, start) for start in starts if start.any()] + list(
-        job.free(scene.blind)
+    starts = earlier.free(
+        prepared, np.array([shape(pattern) @ prepared.mixing, prepared.whitener @ pattern])
     )
-    fits = [abs(shape(scene.mixing @ source) @ shape(pattern)) for source in sources]
-    if (verdict := weigh("reference", {"map_match": float(np.max(fits))})).holds:
-        job.take(label, sources[np.argmax(fits)], verdict)
+    sources = [_nearest_source(prepared, earlier, start) for start in starts if start.any()] + list(
+        earlier.free(prepared, prepared.blind)
+    )
+    fits = [abs(shape(prepared.mixing @ source) @ shape(pattern)) for source in sources]
+    verdict = weigh("reference", {"map_match": float(np.max(fits))})
+    found = earlier.source(prepared, label, sources[np.argmax(fits)], verdict)
+    return Detections((found,) if verdict.holds else ())

@@ -22,30 +22,39 @@ class Artifact:
     window : tuple of float | None
         The seconds before and after an event that its average spans. ``None`` is an artifact
         that has no events, and so no quiet background either.
+    most_maps : int
+        The most maps that one source of it can have.
     """
 
     noun: str
     ic_type: str
     group: str = ""
     window: tuple[float, float] | None = None
+    most_maps: int = 1
 
 
-# Each label is the name of a module here. They are extracted in this order.
+# Each label is the name of a module here. They are sought in this order.
 ARTIFACTS = {
     "line": Artifact("line noise", "line_noise"),
-    "blink": Artifact("blink", "eog", "eog", (0.4, 0.6)),
+    "blink": Artifact("blink", "eog", "eog", (0.4, 0.6), 3),
     "saccade": Artifact("saccade", "eog", "eog", (0.3, 0.5)),
-    "ecg": Artifact("heartbeat", "ecg", window=(0.25, 0.45)),
+    "ecg": Artifact("heartbeat", "ecg", window=(0.25, 0.45), most_maps=6),
     "muscle": Artifact("muscle", "muscle"),
 }
 GROUPS = tuple(dict.fromkeys(one.group for one in ARTIFACTS.values() if one.group))
 NAMES = (*ARTIFACTS, *GROUPS)
 ICLABEL_THRESHOLD = 0.8
+REMOVALS = ("auto", "subtract", "wavelet")
 
 
 def members(name: str) -> list[str]:
     """Return the artifacts that a name stands for: itself, or those of its group."""
     return [label for label, one in ARTIFACTS.items() if name in (label, one.group)]
+
+
+def is_ocular(label: str) -> bool:
+    """Tell whether a label is one of the eyes'."""
+    return label in ("eog", *members("eog"))
 
 
 def noun(label: str) -> str:

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from .context import Context
 from .findings import Verdict
+from .prepared import Prepared
 
 # A feature, the sign of the side on which it objects, its limit, and what lies beyond it.
 _OBJECTIONS = [
@@ -17,18 +17,6 @@ _OBJECTIONS = [
     ("echo", 1, 0.65, "it is rhythmic"),
 ]
 _OBJECTED_SCORE = 0.4
-# The share of the alpha power at the back of the head that all components together may change.
-ALPHA_BUDGET = 0.04
-ALPHA_FOR_SACCADES = 0.075
-ALPHA_IN_DOUBT = 0.1
-# Blinks, and a heartbeat that stands out, must go even where few channels make that dear.
-ALPHA_FOR_PLAIN = 0.25
-MOST_GROWTH = 1.1  # of any channel's RMS at 1 to 20 Hz
-
-
-def further_budget(left: float) -> float:
-    """Return the change in alpha power that it is worth to take what is ``left`` of a blink."""
-    return float(min(max(0.4 * left, ALPHA_BUDGET), ALPHA_FOR_PLAIN))
 
 
 def guarded(verdict: Verdict) -> Verdict:
@@ -39,12 +27,12 @@ def guarded(verdict: Verdict) -> Verdict:
     return verdict
 
 
-def is_spared(label: str, context: Context) -> bool:
+def is_spared(label: str, prepared: Prepared) -> bool:
     """Tell whether an artifact is only reported, unless it is asked for by name.
 
     A pulse in EEG without an ECG lead might be epileptic activity, and so might anything that
     implanted electrodes record.
     """
-    if context.is_intracranial:
+    if prepared.is_intracranial:
         return True
-    return label == "ecg" and not context.has_meg and not context.leads("ecg")
+    return label == "ecg" and not prepared.has_meg and not prepared.leads.ecg

@@ -1,20 +1,29 @@
-"""From the user's ``targets`` to components."""
+"""From the user's ``targets`` to detections."""
 
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from .extraction import Extraction
-from .references import extract_array, extract_channel
+from ..core.tica.optimizers import Stopping
+from . import blink
+from .detections import Detections
+from .maps import with_maps
+from .prepared import Prepared
+from .references import find_array, find_channel
 from .registry import ARTIFACTS, NAMES, members
 
 AUTO = ("eog", "ecg")
+STOPPING = Stopping(max_iter=500, tol=1e-4, precision=1e-14)
 
 
 def module_of(label: str) -> ModuleType:
-    """Return an artifact's module, which has ``judge``, ``extract`` and perhaps ``find_events``."""
+    """Return an artifact's module, which has ``judge`` and ``find``.
+
+    One that has events also has ``find_events`` and ``cut``.
+    """
     return import_module(f"{__package__}.{label}")
 
 
@@ -69,19 +78,35 @@ def artifacts_of(targets: dict[str, Any], channels: list[str]) -> dict[str, list
     return {kind: list(dict.fromkeys(labels)) for kind, labels in kinds.items()}
 
 
-def extract_targets(targets: dict[str, Any], job: Extraction) -> list[list[str]]:
-    """Extract the targets, each yielding to those before it, and return each component's labels."""
-    kinds = artifacts_of(targets, job.scene.context.recording.inst.ch_names)
+def find_targets(
+    prepared: Prepared, targets: dict[str, Any], stopping: Stopping = STOPPING
+) -> tuple[Prepared, Detections]:
+    """Find the targets, each yielding to those before it.
+
+    The data come back with a noise covariance that leaves out the blinks.
+    """
+    kinds = artifacts_of(targets, prepared.recording.inst.ch_names)
     by_name = {label for labels in kinds.values() for label in labels}
-    filled: list[list[str]] = []
+    found = Detections()
+
+    def extended(new: Detections, labels: list[str]) -> Detections:
+        known = found + replace(new, found=())
+        for one in new.found:
+            one = with_maps(one, prepared, known, stopping)
+            known = known.plus(replace(one, fills=tuple(labels)))
+        return known
+
     for label, target in targets.items():
         if label not in by_name:
-            extract: Any = extract_channel if isinstance(target, str) else extract_array
-            extract(job, label, target)
-            filled += [[label]] * (len(job.components) - len(filled))
+            find: Any = find_channel if isinstance(target, str) else find_array
+            found = extended(find(prepared, found, label, target), [label])
     for kind, artifact in ARTIFACTS.items():
-        if kind in kinds and (job.scene.is_used.sum() > 1 or not artifact.window):
-            job.sought.append(kind)
-            module_of(kind).extract(job)
-            filled += [kinds[kind]] * (len(job.components) - len(filled))
-    return filled
+        if kind in kinds and (prepared.is_used.sum() > 1 or not artifact.window):
+            new = module_of(kind).find(prepared, found)
+            has_blinks = kind == "blink" and new.found
+            if has_blinks:
+                prepared = prepared.without_blinks(new.found[0].events.spans)
+            found = extended(replace(new, sought=(kind,)), kinds[kind])
+            if has_blinks:
+                found += blink.look_again(prepared, found)
+    return prepared, found

@@ -25,21 +25,24 @@ from ..adapters.recordings import (
     usable,
 )
 from ..adapters.sensors import check_compensation, check_rank, check_types
-from ..artifacts.detection import run_detectors
 from ..artifacts.findings import Findings
+from ..artifacts.preparation import Subspace, prepare
 from ..artifacts.targets import is_auto, name_targets
 from ..core.data.checks import MAX_CHANNELS, check_choice, check_components, check_integer
 from ..core.data.linalg import Array
 from ..core.data.segments import Segments
+from ..core.data.threads import block_threads
 from ..core.data.unmixing import Unmixing, check_indices
 from ..core.data.whitened import Whitened
 from ..core.tica.decomposition import ConvergenceWarning
 from ..core.tica.optimizers import Solution
 from ..core.tica.solver import Options
 from ..quality.record import warn_of
+from ..removal.verification import verify
 from ..viz.solver import plot_contrast, plot_convergence
-from . import applying, correlation, embedding, storage
-from .fitting import Fit, Settings, decompose
+from . import applying, correlation, embedding, planning, storage
+from .choosing import judge_and_choose
+from .fitting import Fit, FitSettings, decompose, prepare_for
 from .rejection import rejected, warn_about_input
 from .stability import stability
 
@@ -66,6 +69,8 @@ class BaseICA(ICA):
         "stability_",
         "retyped_",
         "quality_",
+        "removal_",
+        "withheld_",
     )
     exclude: list[int]
     noise_cov: mne.Covariance | None
@@ -135,18 +140,17 @@ class BaseICA(ICA):
                 '. To whiten against additive noise, pass fit_params={"noise_cov": ...}.'
             )
 
-    def _settings(self) -> Settings:
-        noise_cov = None if self._has_placeholder else self.noise_cov
-        return Settings(
+    def _settings(self) -> FitSettings:
+        targets = name_targets(self.targets)
+        subspace = Subspace(
             self.n_components,
-            name_targets(self.targets),
+            self.n_components is None and bool(targets),
             self.rank,
-            noise_cov,
+            None if self._has_placeholder else self.noise_cov,
             self.fit_params.get("noise_cov"),
             self._options(),
-            self._solve,
-            is_auto(self.targets),
         )
+        return FitSettings(subspace, targets, self._solve, is_auto(self.targets))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the arguments that make an unfitted estimator with the same settings.
@@ -231,12 +235,16 @@ class BaseICA(ICA):
         )
         dropped = rejected(recording, reject, flat, tstep)
         logger.info(f"Fitting {type(self).__name__} to {len(picks)} channels")
-        self._adopt(decompose(self._settings(), recording.without(dropped), step))
+        settings = self._settings()
+        with block_threads():
+            fit = decompose(settings, prepare_for(settings, recording.without(dropped), step))
+        self._adopt(fit)
         self.reject_ = deepcopy(reject if is_raw(inst) else inst.reject)
         if is_raw(inst) and (reject or flat):
             self.drop_inds_ = dropped
         logger.info(f"Fitting ICA took {time.perf_counter() - began:.2f} s.")
-        if hasattr(self, "quality_"):
+        if fit.inspection and fit.choice:
+            self.quality_ = verify(fit.inspection, fit.choice.footprint, fit.choice.withheld)
             warn_of(self.quality_)
         return self
 
@@ -372,6 +380,9 @@ class BaseICA(ICA):
     ) -> Findings:
         """Judge every component, and add the artifacts to ``labels_`` and ``exclude``.
 
+        A component is labelled but not excluded if its removal would take more brain signal than
+        artifact, or pass the limit on harm. Its reason then says so.
+
         Parameters
         ----------
         inst : Raw | Epochs
@@ -395,10 +406,9 @@ class BaseICA(ICA):
         >>> findings = ica.find_artifacts(raw, ["eog", "line"])
         """
         check_instance(inst)
-        recording = Recording.open(inst, self._get_picks(inst), keep_eyes=True)
-        labels, exclude, self.findings_ = run_detectors(
-            detectors, self, self._unmixing(), self.scales_, recording
-        )
+        self._get_picks(inst)
+        prepared = prepare([inst], self.ch_names, Subspace())
+        labels, exclude, self.findings_ = judge_and_choose(self, prepared, inst, detectors)
         for label, indices in labels.items():
             self.labels_[label] = list(dict.fromkeys([*self.labels_.get(label, []), *indices]))
         self.exclude = list(dict.fromkeys([*self.exclude, *exclude]))
@@ -416,7 +426,7 @@ class BaseICA(ICA):
         stop: int | float | None = None,
         *,
         on_baseline: str = "warn",
-        removal: str = "subtract",
+        removal: str = "auto",
         events: Array | None = None,
         verbose: Any = None,
     ) -> Any:
@@ -440,12 +450,14 @@ class BaseICA(ICA):
             The part of a Raw to clean, in samples or, as floats, in seconds.
         on_baseline : "warn" | "raise" | "ignore" | "reapply"
             What to do about baseline-corrected data, whose baseline the removal may shift.
-        removal : "subtract" | "wavelet"
-            Subtract whole components, or only what stands out from their background. The second
-            is not linear, and keeps the averages only of the events that it knows.
+        removal : "auto" | "subtract" | "wavelet"
+            ``"auto"`` takes the components that were found as targets only from the frequency
+            bands that hold them, and subtracts blind ones whole. ``"subtract"`` subtracts all of
+            them whole, as MNE and EEGLAB do. Both are linear. ``"wavelet"`` is ``"auto"``, but only
+            while the artifact stands out, and keeps the averages only of the events that it knows.
         events : array, shape (n_events, 3) | None
             For ``removal="wavelet"`` on a Raw, the events whose averages must be those that
-            subtraction gives. By default those of its annotations and its stimulus channel.
+            ``"auto"`` gives. By default those of its annotations and its stimulus channel.
         verbose : bool | str | int | None
             MNE's logging level.
 
@@ -462,12 +474,10 @@ class BaseICA(ICA):
         self._check_fitted()
         indices = applying.choose(self, include, exclude, n_pca_components)
         applying.check_loaded(inst, on_baseline)
-        plan = applying.plan(self, inst, indices, removal, self.reference_, events)
+        plan = planning.plan(self, inst, indices, removal, events)
         return applying.apply(plan, inst, start, stop, on_baseline)
 
-    def apply_lazily(
-        self, raw: BaseRaw, exclude: Any = None, *, removal: str = "subtract"
-    ) -> BaseRaw:
+    def apply_lazily(self, raw: BaseRaw, exclude: Any = None, *, removal: str = "auto") -> BaseRaw:
         """Return a cleaned Raw that stays on disk, for a recording larger than memory.
 
         Each piece is cleaned when it is read, so saving it never loads it whole. ``raw`` must
@@ -493,9 +503,7 @@ class BaseICA(ICA):
             raise TypeError(f"raw must be an instance of Raw, got {type(raw).__name__}.")
         self._check_fitted()
         indices = applying.choose(self, None, exclude, None)
-        return applying.apply_lazily(
-            applying.plan(self, raw, indices, removal, self.reference_), raw
-        )
+        return applying.apply_lazily(planning.plan(self, raw, indices, removal), raw)
 
     def to_square(self, full: bool = False) -> ICA:
         """Return a plain ICA whose first components are these, for tools that need a square one.
@@ -512,7 +520,8 @@ class BaseICA(ICA):
         Returns
         -------
         mne.preprocessing.ICA
-            An ICA with a diagonal ``pre_whitener_``, which gives the same sources and cleaning.
+            An ICA with a diagonal ``pre_whitener_``, which gives the same sources, and the
+            cleaning of ``removal="subtract"``.
 
         Examples
         --------
@@ -565,6 +574,8 @@ class BaseICA(ICA):
     @verbose
     def save(self, fname: str | Path, *, overwrite: bool = False, verbose: Any = None) -> Self:
         """Write a file that :func:`mne_thinica.read_ica` reads whole, and plain MNE can apply.
+
+        Plain MNE knows nothing of the bands. It gives the result of ``removal="subtract"``.
 
         Parameters
         ----------

@@ -1,59 +1,57 @@
 """From a recording to filters and patterns: whiten, take the targets, and then extract blindly."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from itertools import chain
 from typing import Any, TypeAlias
 
 import mne
 import numpy as np
-from mne.utils import logger, warn
+from mne.utils import logger
 
 from ..adapters.private import active_projector
 from ..adapters.progress import Progress
 from ..adapters.recordings import Recording, is_raw, match_channels
-from ..adapters.reference import describe_reference
-from ..adapters.sensors import whiten_sensors
-from ..artifacts.context import Context
-from ..artifacts.extraction import Extraction
+from ..adapters.reference import describe_reference, spread_sample
 from ..artifacts.findings import Finding, Findings
-from ..artifacts.registry import ARTIFACTS, NAMES
-from ..artifacts.safety import is_spared
-from ..artifacts.scene import Scene
-from ..artifacts.targets import artifacts_of, extract_targets
+from ..artifacts.preparation import Subspace, prepare_filtered, prepare_unscreened
+from ..artifacts.prepared import Prepared
+from ..artifacts.registry import ARTIFACTS
+from ..artifacts.targets import STOPPING, artifacts_of, find_targets
 from ..core.data.linalg import Array, complement, unit_rows
-from ..core.data.segments import Segments, Survey
 from ..core.data.threads import block_threads
 from ..core.data.unmixing import Unmixing
-from ..core.data.whitened import Whitened, samples_to_hold
-from ..core.data.whitening import Whitening
+from ..core.data.whitened import Whitened
 from ..core.tica.decomposition import convergence_message, to_sensors
 from ..core.tica.optimizers import Solution, Stopping
 from ..core.tica.solver import Options, count_components, score
-from .checking import verify
-from .training import Training
+from ..removal.filters import BandFilter
+from ..removal.inspection import Inspection, inspect
+from ..removal.solve import Removal
+from ..removal.targeting import Choice, decide
 
-_GUIDED_MAX_ITER, _GUIDED_TOL = 500, 1e-4
 Solver: TypeAlias = Callable[[Whitened, int, Options], tuple[Solution, dict[str, Any]]]
 # Given the data, whether a target is guided by events and whether blind components follow, it
-# returns the scene's ``emphasis`` and fitted attributes.
+# returns ``Prepared.emphasis`` and fitted attributes.
 Weigher: TypeAlias = Callable[
     [Whitened, bool, bool], tuple[Callable[[Whitened], Array] | None, dict[str, Any]]
 ]
 
 
 @dataclass(frozen=True)
-class Settings:
-    """What an estimator asks for. ``noise_cov`` is MNE's, and ``noise`` the paper's Rn."""
+class FitSettings:
+    """What an estimator asks for.
 
-    n_components: int | float | None
+    ``n_spare`` blind components are added to those that the targets need. ``by_bands`` says which
+    removal the targets must be worth.
+    """
+
+    subspace: Subspace
     targets: dict[str, Any]
-    rank: Any
-    noise_cov: mne.Covariance | None
-    noise: Any
-    options: Options
     solve: Solver
     is_auto: bool = False
-    n_spare: int = 0  # blind components beside those that the targets need
+    n_spare: int = 0
+    by_bands: bool = True
     weigh: Weigher | None = None
 
 
@@ -76,179 +74,127 @@ class Fit:
     findings: Findings
     attributes: dict[str, Any]
     spared: list[str]  # the labels that a default cleaning only reports
+    inspection: Inspection | None
+    choice: Choice | None
+
+
+def prepare_for(settings: FitSettings, recording: Recording, step: int = 1) -> Prepared:
+    """Return the working copy of a recording as it is. Targets have it screened."""
+    prepare = prepare_filtered if settings.targets else prepare_unscreened
+    return prepare(recording, settings.subspace, step)
 
 
 @block_threads()
-def decompose(settings: Settings, source: Recording | Training, step: int = 1) -> Fit:
-    """Decompose a recording with an estimator's settings and solver. Targets have it screened."""
-    if settings.targets and not isinstance(source, Training):
-        source = Training.as_it_is(source)
-    recording = source.recording if isinstance(source, Training) else source
-    work = load(settings, recording, step, warn_flat=not isinstance(source, Training))
-    filled: list[list[str]] = []
+def decompose(settings: FitSettings, prepared: Prepared) -> Fit:
+    """Find the targets, solve for their removal, and add blind components. This spoils the data."""
+    wanted, rank = settings.subspace.n_components, prepared.whitening.rank
+    options = settings.subspace.options.within(prepared.whitening)
+    options = replace(options, callback=options.callback or Progress().step)
+    count = 0 if settings.subspace.is_open else count_components(wanted, rank)
+    inspection, choice = None, None
     attributes: dict[str, Any] = {}
-    job = search(work, source, settings.is_auto) if isinstance(source, Training) else None
-    if job and settings.weigh:
-        kinds = artifacts_of(settings.targets, recording.inst.ch_names)
-        is_guided = any(ARTIFACTS[kind].window for kind in kinds)
-        has_blind = settings.n_components is not None or settings.n_spare > 0
-        job.scene.emphasis, attributes = settings.weigh(work.data, is_guided, has_blind)
-    if job:
-        filled = extract_targets(settings.targets, job)
-        filled = _within(work.count, job, filled) if settings.n_components is not None else filled
-    count = work.count
-    if settings.n_components is None and settings.targets:
-        count = min(max(len(filled) + settings.n_spare, 1), work.whitening.rank)
-    found = job.components if job else []
-    filters = job.filters() if job and found else np.empty((0, len(work.scales)))
-    if job and isinstance(source, Training):
-        is_removed = np.array([one.label not in job.only_reported for one in found], bool)
-        attributes["quality_"] = verify(
-            job, source, job.patterns[:, is_removed], filters[is_removed], is_removed
-        )
-    solution, solved = _complete(settings.solve, work, job, filters, count)
-    unmixing = _on_sensors(solution, work, job, filters)
-    variances = ((unmixing.patterns / work.scales[:, np.newaxis]) ** 2).sum(axis=0)
+    spared: tuple[str, ...] = ()
+    if settings.targets:
+        prepared, attributes = _weighed(settings, prepared)
+        prepared, detections = find_targets(prepared, settings.targets, _stopping(options))
+        inspection = inspect(prepared, detections)
+        spared = inspection.spared if settings.is_auto else ()
+        choice = decide(prepared, inspection, spared, count or None, settings.by_bands)
+    removal = choice.removal if choice and choice.removal.components else None
+    components = removal.components if removal else ()
+    count = count or min(max(len(components) + settings.n_spare, 1), rank)
+    solution, solved = _complete(settings.solve, prepared, options, removal, count)
+    unmixing = _on_sensors(solution, prepared, removal)
+    variances = ((unmixing.patterns / prepared.scales[:, np.newaxis]) ** 2).sum(axis=0)
     variances *= 1 if solution.shares is None else solution.shares
     order = np.argsort(-variances, kind="stable")
-    channels = recording.inst.ch_names
-    named = [
-        label for labels in artifacts_of(settings.targets, channels).values() for label in labels
-    ]
-    labels: dict[str, list[int]] = {label: [] for label in [*settings.targets, *named]}
+    places, recording = np.argsort(order), prepared.recording
+    kinds = artifacts_of(settings.targets, recording.inst.ch_names).values()
+    labels: dict[str, list[int]] = {label: [] for label in chain(settings.targets, *kinds)}
     rows = []
-    for one, names, index in zip(found, filled, np.argsort(order).tolist(), strict=False):
-        for label in names:
+    for one, index in zip(components, places.tolist(), strict=False):
+        for label in one.detection.fills:
             labels[label].append(index)
-        rows.append(
-            Finding(index, names[-1], one.verdict.score, one.verdict.reason, one.verdict.features)
-        )
+        rows.append(Finding(index, one.detection.fills[-1], *astuple(one.verdict)))
     for label, indices in labels.items():
         logger.info(f"    {label}: {f'components {indices}' if indices else 'not found'}")
-    recording = work.recording
-    head = recording.segments.read(*recording.segments.blocks()[0][:2])[:, :256]
+    if choice:
+        bands = tuple(_in_units(one, prepared, places) for one in choice.removal.bands)
+        attributes |= {"removal_": bands, "withheld_": choice.withheld}
+    sample = np.concatenate(spread_sample(recording.segments, prepared.sfreq), axis=1)
     return Fit(
         info=recording.info,
         kind="raw" if is_raw(recording.inst) else "epochs",
         reference=describe_reference(
-            recording.inst.info, match_channels(recording.inst, recording.info.ch_names), head
+            recording.inst.info, match_channels(recording.inst, recording.info.ch_names), sample
         ),
-        covariance=work.moments.covariance,
+        covariance=prepared.moments.covariance,
         attributes=attributes | solved,
-        scales=work.scales,
-        rank=work.whitening.rank,
-        n_samples=int(np.ceil(recording.segments.lengths / step).sum()),
+        scales=prepared.scales,
+        rank=rank,
+        n_samples=prepared.n_samples,
         unmixing=unmixing.pick(order),
         scores=solution.scores[order],
         warning=None if solution.converged.all() else convergence_message(solution, order),
         history=solution.history,
         labels=labels,
         findings=Findings(sorted(rows, key=lambda row: row.component)),
-        spared=list(job.only_reported) if job else [],
+        spared=list(spared),
+        inspection=inspection,
+        choice=choice,
     )
 
 
-@dataclass(frozen=True)
-class Work:
-    """A recording as the solvers see it. ``held`` are the samples that are in ``data``."""
-
-    recording: Recording
-    moments: Survey
-    whitening: Whitening
-    scales: Array
-    held: Segments
-    data: Whitened
-    options: Options
-    count: int
+def _weighed(settings: FitSettings, prepared: Prepared) -> tuple[Prepared, dict[str, Any]]:
+    """Give the data a sub-band estimator's weights, and return its fitted attributes too."""
+    if not settings.weigh:
+        return prepared, {}
+    kinds = artifacts_of(settings.targets, prepared.recording.inst.ch_names)
+    is_guided = any(ARTIFACTS[kind].window for kind in kinds)
+    has_blind = not settings.subspace.is_open or settings.n_spare > 0
+    emphasis, attributes = settings.weigh(prepared.data, is_guided, has_blind)
+    return replace(prepared, emphasis=emphasis), attributes
 
 
-def load(
-    settings: Settings, recording: Recording, step: int = 1, *, warn_flat: bool = False
-) -> Work:
-    """Leave out glitches and padding, and make the whitened working copy."""
-    progress = Progress()
-    recording, moments = recording.screened(progress.watch)
-    if np.iscomplexobj(moments.mean):
-        raise ValueError("MNE's ICA holds real data only. For complex data, use thin_ica.")
-    share = settings.n_components if isinstance(settings.n_components, float) else None
-    whitening, scales = whiten_sensors(
-        recording.info, moments, settings.rank, share, settings.noise_cov, settings.noise
-    )
-    flat = [
-        name
-        for name, row in zip(recording.info.ch_names, whitening.inverse, strict=True)
-        if not row.any()
+def _stopping(options: Options) -> Stopping:
+    """Return when the solver that is guided by events stops."""
+    given = {name: getattr(options, name) for name in ("max_iter", "tol")}
+    return replace(STOPPING, **{name: value for name, value in given.items() if value != "auto"})
+
+
+def _in_units(one: BandFilter, prepared: Prepared, places: Array) -> BandFilter:
+    """Return a filter for the sensors' own units, whose owners are at their final ``places``."""
+    scaled = replace(one, maps=one.maps * prepared.scales[:, np.newaxis], owners=places[one.owners])
+    return scaled.through(_from_sensors(prepared))
+
+
+def _from_sensors(prepared: Prepared) -> Array:
+    """Return the matrix that projects the sensors as the data were, and scales them by type."""
+    projector = active_projector(prepared.recording.info)
+    return (np.eye(len(prepared.scales)) if projector is None else projector) / prepared.scales[
+        :, np.newaxis
     ]
-    if flat and warn_flat:
-        warn(f"These channels are flat, and pass through unchanged: {flat}")
-    is_open = settings.n_components is None and bool(settings.targets)
-    count = 1 if is_open else count_components(settings.n_components, whitening.rank)
-    options = settings.options.within(whitening)
-    options = replace(options, callback=options.callback or progress.step)
-    held = recording.segments.limited(samples_to_hold(whitening.rank, count))
-    data = Whitened.load(
-        progress.watch(held),
-        whitening,
-        double=options.needs_double,
-        whole=held is recording.segments,
-    )
-    data = replace(data, sfreq=recording.info["sfreq"], step=step)
-    return Work(recording, moments, whitening, scales, held, data, options, count)
-
-
-def search(work: Work, training: Training, is_auto: bool = False) -> Extraction:
-    """Prepare the search for targets; the default ones may only be reported."""
-    scales, options = work.scales, work.options
-    scene = Scene(
-        work.data,
-        work.whitening.inverse / scales[:, np.newaxis],
-        Context(replace(work.recording, segments=work.held), scales),
-        training.is_unused,
-        {channel: work.held.positions(spans) for channel, spans in training.lapses.items()},
-        training.bursts / np.outer(scales, scales),
-        training.drift / scales**2,
-    )
-    stopping = Stopping(
-        max_iter=_GUIDED_MAX_ITER if options.max_iter == "auto" else options.max_iter,
-        tol=_GUIDED_TOL if options.tol == "auto" else options.tol,
-        precision=1e-14,
-    )
-    spared = [label for label in NAMES if is_auto and is_spared(label, scene.context)]
-    return Extraction(scene, work.whitening.matrix * scales, stopping, spared, is_auto)
-
-
-def _within(count: int, job: Extraction, filled: list[list[str]]) -> list[list[str]]:
-    """Keep at most ``count`` components, the first of each target before any second."""
-    if len(filled) > count:
-        warn(
-            f"The targets need {len(filled)} components, and n_components allows {count}. "
-            "The weakest are left out; pass n_components=None to have them all."
-        )
-    kept = sorted(sorted(range(len(filled)), key=lambda index: job.components[index].place)[:count])
-    job.components = [job.components[index] for index in kept]
-    return [filled[index] for index in kept]
 
 
 def _complete(
-    solve: Solver, work: Work, job: Extraction | None, filters: Array, count: int
+    solve: Solver, prepared: Prepared, options: Options, removal: Removal | None, count: int
 ) -> tuple[Solution, dict[str, Any]]:
     """Add blind components, which hold nothing of the targets, until there are ``count``."""
-    data, options = work.data, work.options
-    if not job or not job.components:
+    data = prepared.data
+    if not removal:
         return solve(data, count, options)
-    unmixing, patterns = filters @ job.scene.mixing, job.whitener @ job.patterns
+    unmixing, patterns = removal.filters @ prepared.mixing, prepared.whitener @ removal.patterns
     scores = score(data, unit_rows(unmixing), options)
-    guided = [one.solution for one in job.components if one.solution]
+    solutions = [one.detection.solution if one.is_main else None for one in removal.components]
+    guided = [one for one in solutions if one]
     history = np.zeros(1) if guided else scores.sum(keepdims=True)
     for one in guided:  # each source's iterations follow those of the one before
         history = np.r_[history[:-1], history[-1] + one.history]
-    converged = np.array(
-        [not one.solution or one.solution.converged.all() for one in job.components]
-    )
+    converged = np.array([not one or one.converged.all() for one in solutions])
     reached = max((one.reached for one in guided), default=0.0)
     if len(unmixing) >= count:
         return Solution(
-            unmixing, scores, converged, history, patterns, reached, job.stopping.tol
+            unmixing, scores, converged, history, patterns, reached, _stopping(options).tol
         ), {}
     rest = complement(patterns.T)
     if not isinstance(options.init, str):
@@ -267,18 +213,17 @@ def _complete(
     ), attributes
 
 
-def _on_sensors(solution: Solution, work: Work, job: Extraction | None, own: Array) -> Unmixing:
-    """Return the solution in the sensors' units, the targets with their ``own`` filters.
+def _on_sensors(solution: Solution, prepared: Prepared, removal: Removal | None) -> Unmixing:
+    """Return the solution in the sensors' units, the targets with their own filters.
 
     Those were solved on the sensors, where they also say what to do with what the fit never saw.
     """
-    filters, patterns = to_sensors(solution, work.whitening)
-    if job and (count := len(own)):
-        gains = np.vecdot(filters[:count] @ work.whitening.inverse, solution.unmixing[:count])
+    filters, patterns = to_sensors(solution, prepared.whitening)
+    if removal:
+        count = len(removal.components)
+        gains = np.vecdot(filters[:count] @ prepared.whitening.inverse, solution.unmixing[:count])
         gains /= np.vecdot(solution.unmixing[:count], solution.unmixing[:count])
-        filters[:count] = own / work.scales * gains[:, np.newaxis]
-        if (projector := active_projector(work.recording.info)) is not None:
-            filters[:count] = filters[:count] @ projector
-        patterns[:, :count] = job.patterns * work.scales[:, np.newaxis] / gains
+        filters[:count] = removal.filters @ _from_sensors(prepared) * gains[:, np.newaxis]
+        patterns[:, :count] = removal.patterns * prepared.scales[:, np.newaxis] / gains
         patterns[:, count:] -= patterns[:, :count] @ (filters[:count] @ patterns[:, count:])
-    return Unmixing(filters, patterns, work.moments.mean)
+    return Unmixing(filters, patterns, prepared.moments.mean)

@@ -4,71 +4,125 @@ A change of reference adds one signal to all electrodes. So the filters must ign
 them share, and each map moves by a constant.
 """
 
+from dataclasses import replace
+
 import mne
 import numpy as np
 
 from ..adapters.recordings import Instance, whole
 from ..adapters.reference import (
+    AVERAGE,
     CUSTOM,
     OWN,
     awaits_projector,
     describe_reference,
     reference_weights,
+    spread_sample,
 )
-from ..core.data.linalg import Array
-from ..core.data.unmixing import Unmixing
+from ..core.data.linalg import Array, unit_rows
+from ..core.data.segments import Segments
 from ..quality.screening import finite
-from ..quality.sources import Model
+from ..removal.filters import BandFilter
+from ..removal.patching import SensorModel
+from ..removal.wiener import unit_gain
 
-_HEAD = 256  # samples
 _SAMPLE_VALUES = 2**21
 _LAG = 0.1  # seconds; changes over it hold the artifacts, and little of any drift
+_SURPLUS = 3.5  # what the electrodes share, over what the fit leads one to expect
+_LEAST_ELECTRODES = 6
 
 
 def for_reference(
-    unmixing: Unmixing,
-    model: Model,
+    filters: tuple[BandFilter, ...],
+    model: SensorModel,
     fitted: mne.Info,
     reference: str | None,
     inst: Instance | mne.Evoked,
     picks: Array,
-) -> Unmixing:
-    """Return the same components for the reference of ``inst``, given that of the fit."""
+) -> tuple[BandFilter, ...]:
+    """Return the same filters and maps for the reference of ``inst``, given that of the fit."""
     segments = finite(whole(inst, picks))
     if not reference or segments.n_samples < 3 or awaits_projector(fitted, inst.info):
-        return unmixing
-    head = segments.read(0, min(_HEAD, segments.n_samples))
-    present = describe_reference(inst.info, picks, head)
-    if present is None or (present == reference != CUSTOM):
-        return unmixing
-    is_eeg = model.types == "eeg"
-    is_good = ~np.isin(fitted.ch_names, inst.info["bads"])[is_eeg]
-    old = (
-        None
-        if reference == OWN
-        else reference_weights(model.covariance[np.ix_(is_eeg, is_eeg)], is_good)
+        return filters
+    pieces = spread_sample(segments, inst.info["sfreq"])
+    present = describe_reference(inst.info, picks, np.concatenate(pieces, axis=1))
+    if present is None or present == reference == AVERAGE:
+        return filters
+    is_eeg, is_good = model.types == "eeg", ~np.isin(fitted.ch_names, inst.info["bads"])
+    covariance = model.covariance[np.ix_(is_eeg, is_eeg)]
+    old = None if reference == OWN else reference_weights(covariance, is_good[is_eeg])
+    new = reference_weights(np.cov(np.concatenate(pieces, axis=1)[is_eeg]), is_good[is_eeg])
+    if old is not None and np.array_equal(old, new):  # type: ignore[arg-type]
+        return filters
+    weights = np.vstack([one.weights.reshape(-1, len(picks)) for one in filters if not one.lead])
+    is_used = is_eeg & is_good & model.weighted(weights)
+    # EDF and BrainVision do not record a change of reference, so the data are asked too.
+    is_stated = (
+        old is not None
+        or present not in (OWN, reference)
+        or (present == CUSTOM and new is not None)
     )
-    new = None if present == OWN else reference_weights(np.cov(np.diff(head[is_eeg])), is_good)
-    if np.array_equal(old, new) and (old is not None or present == reference):  # type: ignore[arg-type]
-        return unmixing
-    filters, patterns = unmixing.filters.copy(), unmixing.patterns.copy()
+    can_tell = new is not None or not isinstance(inst, mne.Evoked)
+    if not is_stated and not (can_tell and _share_a_signal(pieces, model, is_used)):
+        return filters
+    restore = np.eye(len(picks))
     if old is None:
-        filters = model.filters(patterns, np.ones(len(picks), bool))
+        restore[np.ix_(is_eeg, is_used)] -= _common_weights(model, is_used)
     else:
-        filters[:, is_eeg] -= np.outer(filters[:, is_eeg].sum(axis=1), old)
+        restore[np.ix_(is_eeg, is_eeg)] -= old
     if new is not None:
-        patterns[is_eeg] -= new @ patterns[is_eeg]
+        shifts = -new @ model.maps[is_eeg]
     elif isinstance(inst, mne.Evoked):
         raise ValueError(
             f"The ICA was fitted on EEG with {reference}, but this average has {present}, which "
             "its channels do not show. Give it the reference of the fit first."
         )
     else:
-        samples = segments.limited(_SAMPLE_VALUES // len(picks)).gather()
-        lag = min(max(round(_LAG * inst.info["sfreq"]), 1), samples.shape[1] - 1)
-        changes = samples[:, lag:] - samples[:, :-lag]
-        sizes = np.linalg.norm(changes[is_eeg], axis=0) + 1e-300
-        changes *= np.minimum(10 * np.median(sizes) / sizes, 1)  # no glitch or join takes over
-        seen = np.linalg.lstsq((filters @ changes).T, changes[is_eeg].T)[0].T
-        patterns[is_eeg] += np.median(seen - patterns[is_eeg], axis=0)
-    return Unmixing(filters, patterns, unmixing.mean)
+        shifts = _regressed_shifts(
+            segments, inst.info["sfreq"], model, restore, is_good & model.weighted(weights)
+        )
+    own_shifts = np.split(shifts, np.cumsum([len(one.owners) for one in filters]))
+    return tuple(
+        replace(one.through(restore), maps=one.maps + np.outer(is_eeg, own))
+        for one, own in zip(filters, own_shifts, strict=False)
+    )
+
+
+def _common_weights(model: SensorModel, is_used: Array) -> Array:
+    """Return the weights, adding up to one, that best tell a signal added to every electrode."""
+    weights = np.linalg.solve(model.expected[np.ix_(is_used, is_used)], np.ones(is_used.sum()))
+    return weights / weights.sum()
+
+
+def _share_a_signal(pieces: Array, model: SensorModel, is_used: Array) -> bool:
+    """Tell whether all electrodes hold a signal that those of the fit did not."""
+    power = np.vecdot(pieces, pieces).sum(axis=0)
+    is_live = is_used & (power > 1e-4 * np.median(power[is_used])) if is_used.any() else is_used
+    if is_live.sum() < _LEAST_ELECTRODES:
+        return False
+    whitener = np.linalg.inv(np.linalg.cholesky(model.expected[np.ix_(is_live, is_live)]))
+    white = whitener @ pieces[:, is_live]
+    if (
+        np.linalg.matrix_rank(np.cov(np.concatenate(white, axis=1)), rtol=1e-6, hermitian=True)
+        < is_live.sum() / 2
+    ):
+        return False  # a simulated source, say, which tells nothing
+    common = ((unit_rows(whitener.sum(axis=1)) @ white) ** 2).sum(axis=1)
+    others = (np.vecdot(white, white).sum(axis=1) - common) / (is_live.sum() - 1)
+    return bool(np.median(common - _SURPLUS * others) > 0)
+
+
+def _regressed_shifts(
+    segments: Segments, sfreq: float, model: SensorModel, restore: Array, is_used: Array
+) -> Array:
+    """Return what an unknown reference adds to each map, by regression on the sources."""
+    is_eeg, maps = model.types == "eeg", model.maps / model.spreads[:, np.newaxis]
+    samples = segments.limited(_SAMPLE_VALUES // len(is_eeg)).gather()
+    lag = min(max(round(_LAG * sfreq), 1), samples.shape[1] - 1)
+    changes = samples[:, lag:] - samples[:, :-lag]
+    sizes = np.linalg.norm(changes[is_eeg], axis=0) + 1e-300
+    changes *= np.minimum(10 * np.median(sizes) / sizes, 1)  # no glitch or join takes over
+    filters = unit_gain(maps[is_used], model.expected[np.ix_(is_used, is_used)])[0]
+    sources = filters / model.spreads[is_used] @ restore[is_used] @ changes
+    lost = np.median(changes[is_eeg] - restore[is_eeg] @ changes, axis=0)
+    return np.linalg.lstsq(sources.T, lost, rcond=1e-6)[0]

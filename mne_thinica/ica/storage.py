@@ -20,10 +20,11 @@ from ..adapters.private import info_for_fif
 from ..artifacts.findings import Finding, Findings
 from ..core.data.linalg import Array
 from ..core.tica.contrasts.terms import Cumulants, Sum
-from ..quality.record import Quality
+from ..quality.record import Concern, LineNoise, Quality
+from ..removal.filters import BandFilter
 from .embedding import plain_error
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MATRICES = (
     "pre_whitener_",
     "pca_components_",
@@ -121,10 +122,11 @@ def _encode(value: Any) -> Any:
         return {"cumulants": terms}
     if isinstance(value, Findings):
         return {"findings": _encode([list(asdict(row).values()) for row in value])}
-    if isinstance(value, Quality):
-        return {
-            "quality": _encode({field.name: getattr(value, field.name) for field in fields(value)})
-        }
+    if isinstance(value, Quality | BandFilter):
+        content = _encode({field.name: getattr(value, field.name) for field in fields(value)})
+        return {"quality" if isinstance(value, Quality) else "bands": content}
+    if isinstance(value, Concern):
+        return {"concern": [str(value), value.code, value.label]}
     if isinstance(value, mne.Annotations):
         origin = value.orig_time and value.orig_time.isoformat()
         columns = [value.onset, value.duration, value.description, value.ch_names]
@@ -155,7 +157,11 @@ def _decode(entry: dict[str, Any]) -> Any:
     if kind == "findings":
         return Findings(Finding(*row) for row in content)
     if kind == "quality":
-        return Quality(**content)
+        return _quality(**content)
+    if kind == "bands":
+        return BandFilter(**content)
+    if kind == "concern":
+        return Concern(*content)
     if kind == "annotations":
         origin, onsets, durations, descriptions, channels = content
         origin = origin and datetime.fromisoformat(origin)
@@ -163,3 +169,9 @@ def _decode(entry: dict[str, Any]) -> Any:
     if kind == "object":  # a function or a random generator is saved by name only
         return None
     return dict(content) if kind == "dict" else tuple(content)
+
+
+def _quality(concerns: tuple[str, ...], line_noise: Any = None, **rest: Any) -> Quality:
+    """Return a verification. The concerns of version 2 are plain sentences, and get no code."""
+    coded = tuple(one if isinstance(one, Concern) else Concern(one) for one in concerns)
+    return Quality(concerns=coded, line_noise=line_noise and LineNoise(*line_noise), **rest)

@@ -20,7 +20,7 @@ from ..core.tica.optimizers import Solution
 from ..core.tica.solver import Options
 from ..viz.bands import plot_bands
 from .base import BaseICA
-from .fitting import Fit, Settings
+from .fitting import Fit, FitSettings
 
 
 class SubbandICA(BaseICA):
@@ -181,7 +181,7 @@ class SubbandICA(BaseICA):
         judge.contrast = "auto"
         return judge._options()
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> FitSettings:
         return replace(super()._settings(), weigh=self._weigh)
 
     def _weigh(

@@ -1,67 +1,77 @@
-"""Verifying a fitted ICA on any recording, with any choice of components."""
+"""Verifying what goes from a recording, with any ICA and any choice of components."""
 
 import zlib
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from ..adapters.highpass import high_pass
 from ..adapters.recordings import Instance, check_instance, match_channels, settled, whole
+from ..artifacts.preparation import Subspace
+from ..artifacts.prepared import Prepared
 from ..artifacts.registry import ARTIFACTS
-from ..artifacts.targets import AUTO, extract_targets, name_targets
+from ..artifacts.targets import AUTO, find_targets, name_targets
 from ..core.data.threads import block_threads
-from ..ica import applying
+from ..ica import applying, planning
 from ..ica.base import BaseICA
-from ..ica.checking import verify
-from ..ica.fitting import load, search
-from ..ica.thin import ThinICA
-from ..ica.training import Training
+from ..ica.planning import Plan
 from ..quality.record import Quality
-from .preparation import high_passed_copy
+from ..removal.inspection import Inspection, inspect
+from ..removal.measure import Footprint
+from ..removal.verification import verify
+from .preparation import prepare_runs
 
 
 @block_threads()
-def assess(ica: BaseICA, inst: Instance) -> Quality:
-    """Screen a recording, find its artifacts anew, and measure the removal of ``ica.exclude``."""
+def inspect_recording(ica: BaseICA, inst: Instance) -> Inspection:
+    """Screen a recording that the ICA need not have been fitted on, and find its artifacts."""
     check_instance(inst)
-    training = high_passed_copy([inst], ica.ch_names, getattr(ica, "retyped_", {}), {})[0]
-    return replace(assess_training(ica, training), **scope(ica, [inst]))
+    retyped = getattr(ica, "retyped_", {})
+    return inspect_prepared(ica, prepare_runs([inst], ica.ch_names, retyped, {}, Subspace())[0])
 
 
-def current_quality(ica: BaseICA, inst: Instance) -> Quality:
-    """Return ``ica.quality_`` if it is of this recording and this ``exclude``, or else assess."""
-    quality = getattr(ica, "quality_", Quality())
-    is_current = scope(ica, [inst]) == {"exclude": quality.exclude, "checksum": quality.checksum}
-    return quality if is_current else assess(ica, inst)
-
-
-def scope(ica: BaseICA, runs: list[Instance]) -> dict[str, Any]:
-    """Say what a verification is of. A few samples from its middle tell a recording."""
-    checksum = None
-    if len(runs) == 1:
-        data = whole(settled(runs[0]), match_channels(runs[0], ica.ch_names))
-        middle = data.n_samples // 2
-        checksum = zlib.crc32(data.read(middle, min(middle + 64, data.n_samples)).tobytes(), middle)
-    return {"exclude": tuple(sorted({*map(int, ica.exclude)})), "checksum": checksum}
-
-
-def assess_training(ica: BaseICA, training: Training) -> Quality:
-    """Do as :func:`assess`, on a fitting copy that is at hand."""
+def inspect_prepared(ica: BaseICA, prepared: Prepared) -> Inspection:
+    """Find the artifacts with events that the ICA's targets name, or else the default ones."""
     asked = [
         label
-        for label in ARTIFACTS
-        if label in ica.labels_ or ARTIFACTS[label].group in ica.labels_
+        for label, one in ARTIFACTS.items()
+        if one.window and (label in ica.labels_ or one.group in ica.labels_)
     ]
-    asked = (
-        [label for label in asked if ARTIFACTS[label].window]
-        if ica.targets is not None
-        else list(AUTO)
+    if ica.targets is None:
+        asked = [] if prepared.is_intracranial and not ica.exclude else list(AUTO)
+    return inspect(*find_targets(prepared, name_targets(asked)))
+
+
+def assess(ica: BaseICA, inst: Instance, plan: Plan, inspection: Inspection) -> Quality:
+    """Verify the very time courses that a plan takes from a recording that is still uncleaned."""
+    courses = plan.courses(inspection.origins[0].segments.spans)
+    courses = high_pass(courses, inspection.lengths, plan.sfreq) if len(courses) else courses
+    maps = plan.maps / inspection.scales[:, np.newaxis]
+    footprint = Footprint.of(inspection, maps, plan.labels, np.zeros(len(courses), int), courses)
+    quality = verify(inspection, footprint, getattr(ica, "withheld_", {}))
+    return replace(
+        quality, removal=plan.removal, exclude=_exclude(ica), checksum=checksum(ica, inst)
     )
-    work = load(ThinICA(targets="auto")._settings(), training.recording)
-    job = search(work, training)
-    if not (job.scene.context.is_intracranial and not ica.exclude):
-        extract_targets(name_targets(asked), job)
-    inst = training.screenings[0].recording.inst
-    removed = applying.on_data(ica, inst, ica.exclude, ica.reference_, training.is_unused)
-    scales = work.scales
-    return verify(job, training, removed.patterns / scales[:, np.newaxis], removed.filters * scales)
+
+
+@block_threads()
+def current_quality(ica: BaseICA, inst: Instance, removal: str) -> Quality:
+    """Return ``ica.quality_`` if it is of this recording and this removal, or else assess anew."""
+    quality, inst = getattr(ica, "quality_", Quality()), settled(inst)
+    is_current = (quality.exclude, quality.checksum) == (_exclude(ica), checksum(ica, inst))
+    if is_current and quality.changed and quality.removal == planning.removal_done(ica, removal):
+        return quality
+    plan = planning.plan(ica, inst, applying.choose(ica, None, None, None), removal)
+    again = assess(ica, inst, plan, inspect_recording(ica, inst))
+    return replace(again, repairs=quality.repairs) if is_current else again
+
+
+def _exclude(ica: BaseICA) -> tuple[int, ...]:
+    return tuple(sorted({*map(int, ica.exclude)}))
+
+
+def checksum(ica: BaseICA, inst: Instance) -> int:
+    """Tell a recording from others by a few samples from its middle."""
+    data = whole(inst, match_channels(inst, ica.ch_names))
+    middle = data.n_samples // 2
+    return zlib.crc32(data.read(middle, min(middle + 64, data.n_samples)).tobytes(), middle)

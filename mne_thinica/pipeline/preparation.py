@@ -3,16 +3,15 @@
 from numbers import Real
 from typing import Any
 
-import mne
 import numpy as np
 
 from ..adapters.private import resolve_picks
 from ..adapters.recordings import Instance, check_instance
-from ..artifacts.context import FIELD_TYPES
+from ..artifacts.preparation import Subspace, prepare
+from ..artifacts.prepared import FIELD_TYPES, Prepared
 from ..artifacts.registry import ICLABEL_THRESHOLD
 from ..artifacts.targets import is_auto
 from ..core.data.checks import MAX_CHANNELS, check_integer
-from ..ica.training import Training
 
 
 def check_runs(runs: list[Instance]) -> None:
@@ -78,23 +77,25 @@ def channels_to_fit(
     return names
 
 
-def high_passed_copy(
-    runs: list[Instance], names: list[str], retyped: dict[str, str], targets: dict[str, Any]
-) -> tuple[Training, dict[str, Any]]:
-    """Return the fitting copy, and the targets with their time courses cut and filtered like it."""
+def prepare_runs(
+    runs: list[Instance],
+    names: list[str],
+    retyped: dict[str, str],
+    targets: dict[str, Any],
+    subspace: Subspace,
+) -> tuple[Prepared, dict[str, Any]]:
+    """Return the working copy, and the targets with their time courses cut and filtered like it."""
     courses = {
         f"target: {label}": target
         for label, target in targets.items()
         if not isinstance(target, str) and target.size != len(names)
     }
-    leads = {name: kind for name, kind in retyped.items() if kind in ("eog", "ecg")}
-    asked = [target for target in targets.values() if isinstance(target, str)]
-    training = Training.high_passed(runs, names, [*leads, *asked], courses)
-    copy = training.recording.inst
-    carried = {name: kind for name, kind in leads.items() if name in copy.ch_names[len(names) :]}
-    for name, kind in carried.items():
-        copy.info["chs"][copy.ch_names.index(name)]["kind"] = mne.create_info(1, 1, kind)["chs"][0][
-            "kind"
-        ]
-    filtered = {key.removeprefix("target: "): copy.get_data(key)[0] for key in courses}
-    return training, targets | filtered
+    others: dict[str, str | None] = {
+        name: None for name in targets.values() if isinstance(name, str)
+    }
+    others |= {name: kind for name, kind in retyped.items() if kind in ("eog", "ecg")}
+    prepared = prepare(runs, names, subspace, others, courses)
+    copy = prepared.recording.inst
+    return prepared, targets | {
+        key.removeprefix("target: "): copy.get_data(key)[0] for key in courses
+    }

@@ -10,7 +10,7 @@ from scipy.ndimage import binary_dilation
 from ..adapters.recordings import Recording, is_raw, marked_spans
 from ..core.data.glitches import find_padding
 from ..core.data.linalg import Array, unit_rows
-from ..core.data.segments import Segments
+from ..core.data.segments import Segments, covered
 from . import faults
 from .faults import Windows
 
@@ -22,7 +22,11 @@ _UNUSED_SHARE = 0.08  # beyond it, leaving out the channel costs less than leavi
 _GROSS, _ENORMOUS = 2.2, 100.0  # times the usual size: on most channels, and on any
 _SMEARED = 40.0
 _BURST_WEIGHT = 30.0  # the most power that a gross window counts with, in usual windows
-_DRIFT_LAG, _DRIFT_RIDGE = 4, 1e-3  # in windows, and of each channel's variance
+_DRIFT_LAG = 4  # windows
+_MOST_DRIFTS = 4000
+_WILD, _BRIEF = 10.0, 0.1  # wild samples: times the usual size, and their share of a window
+_SMEAR = 4  # windows, over which a high-pass filter spreads what is huge
+_SLOW = 0.02  # of a window's range: the most that its mean over seconds moves after a high-pass
 _SAMPLE_VALUES = 2**18
 
 
@@ -68,17 +72,21 @@ class Screening:
         """Return the start and stop of the spans in which a channel is faulty."""
         return self.windows.runs((self.windows.faults[:, channel] > 0) | (channel in self.bad))
 
-    @property
-    def drift(self) -> Array:
-        """The variance of what each channel does alone, too slowly to pass a high-pass."""
-        means = self.windows.means[~self._is_out] * ~self.is_unused
-        changes = (means[_DRIFT_LAG:] - means[:-_DRIFT_LAG])[:: len(means) // 4000 + 1]
-        spreads = np.sqrt((changes**2).sum(axis=0) / max(2 * len(changes), 1))
-        changes = changes / np.where(spreads > 0, spreads, 1)
-        correlation = changes.T @ changes / max(2 * len(changes), 1)
-        # What the others cannot predict of a channel is the inverse of its precision.
-        own = 1 / np.linalg.inv(correlation + _DRIFT_RIDGE * np.eye(len(spreads))).diagonal()
-        return spreads**2 * np.maximum(own - 2 * _DRIFT_RIDGE, 0)
+    def drift(self, gaps: Array) -> Array:
+        """Return the covariance of what is too slow to pass a high-pass, outside some spans.
+
+        It is taken from changes within the segments, so that no offset counts.
+        """
+        spans, means = self.windows.spans, self.windows.means * ~self.is_unused
+        is_quiet = ~self._is_out & ~covered(gaps, spans.mean(axis=1).astype(int))
+        homes = np.searchsorted(self.recording.segments.spans[:, 1], spans[:, 0], "right")
+        homes *= is_raw(self.recording.inst)  # from one epoch to the next, drift goes on
+        later = np.arange(_DRIFT_LAG, len(spans))
+        earlier = later - _DRIFT_LAG
+        later = later[is_quiet[later] & is_quiet[earlier] & (homes[later] == homes[earlier])]
+        later = later[:: len(later) // _MOST_DRIFTS + 1]
+        changes = means[later] - means[later - _DRIFT_LAG]
+        return changes.T @ changes / max(2 * len(changes), 1)
 
     @property
     def bad_channels(self) -> dict[str, str]:
@@ -134,9 +142,7 @@ def screen(recording: Recording) -> Screening:
             "Fewer than two channels hold a signal for most of the time. The others are flat, "
             "not finite or marked as bad."
         )
-    return Screening(
-        recording, windows, bad, is_unused, *_gross(segments, windows, ~is_unused, info["highpass"])
-    )
+    return Screening(recording, windows, bad, is_unused, *_gross(segments, windows, ~is_unused))
 
 
 def _noisy_or_bridged(recording: Recording, windows: Windows, group: Array) -> dict[int, str]:
@@ -175,9 +181,19 @@ def _noisy_or_bridged(recording: Recording, windows: Windows, group: Array) -> d
     return found
 
 
-def _gross(
-    segments: Segments, windows: Windows, is_used: Array, highpass: float
-) -> tuple[Array, Array]:
+def is_high_passed(windows: Windows) -> bool:
+    """Tell from the data, whatever their header says, whether they lack the slowest waves."""
+    size = 2 * _DRIFT_LAG
+    if (count := len(windows.spans) // size) < 2:
+        return True
+    levels = windows.means[: count * size].reshape(count, size, -1).transpose(0, 2, 1)
+    taper = np.hanning(size + 2)[1:-1]
+    moves = np.median(abs(np.diff(levels @ (taper / taper.sum()), axis=0)), axis=0)
+    usual = np.median(windows.ranges[:: len(windows.spans) // 512 + 1], axis=0)
+    return bool(np.median(moves / (usual + 1e-300)) < _SLOW)
+
+
+def _gross(segments: Segments, windows: Windows, is_used: Array) -> tuple[Array, Array]:
     """Return the windows that are large on most channels, and in more than a blink's one map."""
     usual = np.median(windows.ranges[:: len(windows.spans) // 512 + 1], axis=0)
     is_used = is_used & (usual > 0)
@@ -197,16 +213,13 @@ def _gross(
         waves = read(index)[is_used] / usual[is_used, np.newaxis]
         main = waves[np.vecdot(waves, waves).argmax()] @ waves.T @ waves
         waves -= np.outer(waves @ main, main) / max(main @ main, 1e-300)
-        is_gross[index] = np.median(np.ptp(waves, axis=1)) > _GROSS
+        is_wild = sizes[index] > _WILD and (abs(main) > abs(main).max() / 2).mean() < _BRIEF
+        is_gross[index] = is_wild or np.median(np.ptp(waves, axis=1)) > _GROSS
     is_gross = binary_dilation(is_gross, mask=sizes > _GROSS * 2 / 3, iterations=2)
-    if highpass:  # the filter has spread what is huge over its own length
+    if is_high_passed(windows):
         is_huge = (windows.ranges[:, is_used] > _SMEARED * usual[is_used]).any(axis=1)
         is_huge &= is_gross | windows.faults[:, is_used].any(axis=1)
-        if (
-            smeared := binary_dilation(
-                is_huge, iterations=int(np.ceil(min(1.65 / highpass, 3) / faults.WINDOW))
-            )
-        ).mean() < 0.5:
+        if (smeared := binary_dilation(is_huge, iterations=_SMEAR)).mean() < 0.5:
             is_gross |= smeared
     chosen = np.flatnonzero(is_gross)
     step = len(chosen) // 200 + 1

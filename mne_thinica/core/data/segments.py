@@ -136,11 +136,11 @@ class Segments:
         """Return how many usable samples lie before each of these."""
         return np.interp(samples, self.spans.ravel(), spans_of(self.lengths).ravel()).astype(int)
 
-    def locate(self, position: int) -> int:
-        """Return the sample that has ``position`` usable ones before it."""
+    def locate(self, positions: Any) -> Array:
+        """Return the samples that have so many usable ones before them."""
         stops = self.lengths.cumsum()
-        index = np.searchsorted(stops, position, "right")
-        return int(self.spans[index, 1] - (stops[index] - position))
+        index = np.searchsorted(stops, positions, "right")
+        return self.spans[index, 1] - (stops[index] - positions)
 
     def gather(self, out: Array | None = None) -> Array:
         """Read all usable samples into one real array of shape (channels, n_samples)."""

@@ -1,6 +1,7 @@
 """Recurring events in a time course, and the spatial filters that they define."""
 
 import numpy as np
+from scipy.fft import idct
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import find_peaks
 
@@ -61,20 +62,31 @@ def smoothing_basis(size: int, spacing: float) -> Array:
     return basis / basis.sum(axis=0)
 
 
-def locked_waves(data: Whitened, samples: Array, basis: Array, mixing: Array) -> Array:
-    """Return ``mixing @ z`` at each row of ``samples``, as (n_events, n_channels, n_functions).
+def cosine_basis(size: int, count: int) -> Array:
+    """Return the ``count`` slowest of the orthonormal cosines on ``size`` samples, as columns."""
+    return idct(np.eye(count, size), norm="ortho").T
 
-    The columns of ``basis`` are the functions of time that each window is reduced to.
+
+def locked_waves(
+    signals: Array,
+    samples: Array,
+    basis: Array,
+    signs: Array | None = None,
+    pools: Array | None = None,
+) -> Array:
+    """Return the signals at each row of ``samples``, as (n_events, n_signals, n_functions).
+
+    The columns of ``basis`` are the functions of time that each window is reduced to. Events that
+    share a number in ``pools`` are averaged, each with its sign.
     """
-    basis, mixing = basis.astype(data.z.dtype), mixing.astype(data.z.dtype)
-    waves = np.empty((len(samples), len(mixing), basis.shape[1]), data.z.dtype)
-    for wave, window in zip(waves, samples, strict=True):
+    pools = np.arange(len(samples)) if pools is None else pools
+    basis, counts = basis.astype(signals.dtype), np.bincount(pools)
+    gains = ((1 if signs is None else signs) / counts[pools]).tolist()
+    waves = np.zeros((len(counts), len(signals), basis.shape[1]), signals.dtype)
+    for pool, gain, window in zip(pools.tolist(), gains, samples, strict=True):
         is_whole = window[-1] - window[0] == len(window) - 1
-        np.matmul(
-            mixing,
-            data.z[:, slice(window[0], window[-1] + 1) if is_whole else window] @ basis,
-            out=wave,
-        )
+        piece = signals[:, slice(window[0], window[-1] + 1) if is_whole else window]
+        waves[pool] += gain * (piece @ basis)
     return waves
 
 

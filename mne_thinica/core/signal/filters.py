@@ -59,3 +59,13 @@ def power_spectrum(signals: Array, lengths: Array, sfreq: float) -> tuple[Array,
     pieces = signals[..., frames(lengths, int(2 * sfreq))]
     frequencies, power = signal.periodogram(pieces, sfreq, window="hann")
     return frequencies, power.mean(axis=-2)
+
+
+def sinusoids(freqs: Array, size: int, sfreq: float) -> Array:
+    """Return a tapered cosine and sine for each frequency, as columns.
+
+    The squares of a frame's products with the two add up to its power density there.
+    """
+    taper = signal.windows.hann(size + 2)[1:-1]
+    waves = np.exp(2j * np.pi * np.outer(np.arange(size), freqs) / sfreq) * taper[:, np.newaxis]
+    return waves.view(float) * np.sqrt(2 / (sfreq * taper @ taper))

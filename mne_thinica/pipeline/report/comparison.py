@@ -18,6 +18,8 @@ from ...adapters.recordings import (
     usable,
     whole,
 )
+from ...artifacts.registry import REMOVALS
+from ...core.data.checks import check_choice
 from ...core.data.glitches import find_padding
 from ...core.data.linalg import Array
 from ...core.data.segments import Segments, runs_of, spans_of
@@ -25,7 +27,7 @@ from ...core.data.threads import map_blocks
 from ...core.data.unmixing import check_indices
 from ...core.signal.filters import band_pass
 from ...ica.base import BaseICA, check_estimator
-from ...quality.record import Quality
+from ...quality.record import Concern, Quality
 from ...quality.repair.spans import from_annotations
 from ..assessment import current_quality
 
@@ -88,11 +90,14 @@ class Comparison:
         }
 
 
-def compare(before: Instance, after: Instance, ica: BaseICA) -> tuple[Quality, Comparison | None]:
+def compare(
+    before: Instance, after: Instance, ica: BaseICA, removal: str
+) -> tuple[Quality, Comparison | None]:
     """Return the verification, and the sample unless bad spans and padding leave too little."""
     check_instance(before, "before")
     check_instance(after, "after")
     check_estimator(ica)
+    check_choice("removal", removal, REMOVALS)
     ica._check_fitted()
     check_indices("ica.exclude", ica.exclude, ica.n_components_)
     before, after = settled(before), settled(after)
@@ -103,17 +108,19 @@ def compare(before: Instance, after: Instance, ica: BaseICA) -> tuple[Quality, C
             f"before and after must be the same recording, got {originals[0].n_samples} and "
             f"{originals[1].n_samples} samples."
         )
-    quality = _quality(ica, before)
+    quality = _quality(ica, before, removal)
     recording = Recording(before, pick_info(before.info, picks), _sound(before, picks, quality))
     return quality, _sample(recording, originals, quality) if recording.segments.n_samples else None
 
 
-def _quality(ica: BaseICA, inst: Instance) -> Quality:
+def _quality(ica: BaseICA, inst: Instance, removal: str) -> Quality:
     try:
         with mne.use_log_level("error"):
-            return current_quality(ica, inst)
+            return current_quality(ica, inst, removal)
     except (RuntimeError, ValueError) as error:  # a broken recording needs its report most
-        return Quality(concerns=(f"The cleaning could not be verified. {error}",))
+        return Quality(
+            concerns=(Concern(f"The cleaning could not be verified. {error}", "unverified"),)
+        )
 
 
 def _is_sound(recording: Recording, quality: Quality) -> Array:

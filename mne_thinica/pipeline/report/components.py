@@ -9,7 +9,7 @@ from ...adapters.text import counted
 from ...artifacts.registry import noun
 from ...core.data.linalg import Array
 from ...viz.components import PanelAxes, Panels, draw_panels
-from .measures import EXCERPT_SECONDS, Events, Evidence
+from .measures import EXCERPT_SECONDS, Evidence, Onsets
 from .text import amount
 
 _WINDOW = (0.4, 0.6)  # seconds before and after an event
@@ -32,19 +32,19 @@ class Portrait:
 
 def portraits(evidence: Evidence, onsets: dict[str, Array]) -> list[Portrait]:
     """Measure and draw every component, as it appears on the channel where it is largest."""
-    comparison, sfreq = evidence.comparison, evidence.context.sfreq
+    comparison, sfreq = evidence.comparison, evidence.sfreq
     freqs, power = evidence.spectrum(evidence.sources)
     if len(freqs) < 2:
         return []
     inst, n_samples = comparison.recording.inst, comparison.originals[0].n_samples
     parts = comparison.timeline * _N_PARTS // n_samples
     parts, firsts = np.unique(parts, return_index=True)
-    longest = min(int(EXCERPT_SECONDS * sfreq), evidence.context.lengths.max())
+    longest = min(int(EXCERPT_SECONDS * sfreq), evidence.lengths.max())
     shared = PanelAxes(
         np.arange(longest) / sfreq,
         (parts + 0.5) / _N_PARTS * (n_samples / sfreq if is_raw(inst) else len(inst.events)),
         freqs,
-        evidence.around(Events(np.zeros(1, int), np.ones(1)), _WINDOW)[0],
+        evidence.around(Onsets(np.zeros(1, int), np.ones(1)), _WINDOW)[0],
     )
     known = {noun(label): events for label, events in evidence.events.items()}
     known |= _task_events(evidence, onsets)
@@ -57,7 +57,7 @@ def portraits(evidence: Evidence, onsets: dict[str, Array]) -> list[Portrait]:
 
 
 def _measure(
-    evidence: Evidence, index: int, row: int, known: dict[str, Events], firsts: Array, power: Array
+    evidence: Evidence, index: int, row: int, known: dict[str, Onsets], firsts: Array, power: Array
 ) -> tuple[Panels, Portrait]:
     """Return a component's panels and its words. ``firsts`` begin the parts of the recording."""
     comparison, name = evidence.comparison, evidence.ica.ch_names[row]
@@ -99,16 +99,14 @@ def peak_rows(patterns: Array, scales: Array) -> Array:
     return abs(patterns.T / scales).argmax(axis=1)
 
 
-def _task_events(evidence: Evidence, onsets: dict[str, Array]) -> dict[str, Events]:
+def _task_events(evidence: Evidence, onsets: dict[str, Array]) -> dict[str, Onsets]:
     """Return the events of all conditions that fall in the sample, one condition after another."""
-    timeline = evidence.comparison.timeline
     wanted = np.concatenate([np.empty(0, int), *onsets.values()])
-    samples = np.searchsorted(timeline, wanted).clip(max=len(timeline) - 1)
-    samples = samples[timeline[samples] == wanted]
-    return {_TASK: Events(samples, np.ones(len(samples)))} if len(samples) > 1 else {}
+    found = evidence.onsets(wanted, np.ones(len(wanted)))
+    return {_TASK: found} if len(found.samples) > 1 else {}
 
 
-def _trials(evidence: Evidence, course: Array, events: Events) -> Array:
+def _trials(evidence: Evidence, course: Array, events: Onsets) -> Array:
     """Return a course around each event, with zeros beyond the event's segment."""
     samples = evidence.around(events, _WINDOW)[1]
     is_inside = np.gradient(samples, axis=1) > 0
@@ -116,8 +114,8 @@ def _trials(evidence: Evidence, course: Array, events: Events) -> Array:
 
 
 def _locking(
-    evidence: Evidence, course: Array, own: str, known: dict[str, Events]
-) -> tuple[str, Events]:
+    evidence: Evidence, course: Array, own: str, known: dict[str, Onsets]
+) -> tuple[str, Onsets]:
     """Choose the events to draw a course around.
 
     They are those of its label, else those with which it clearly repeats, which shows the rest
@@ -133,4 +131,4 @@ def _locking(
     if margins and margins[best := max(margins, key=margins.__getitem__)] > 0:
         return best, known[best]
     peaks = evidence.extremes(course, _N_PEAKS)
-    return "large peak", Events(peaks, np.sign(course[peaks]))
+    return "large peak", Onsets(peaks, np.sign(course[peaks]))

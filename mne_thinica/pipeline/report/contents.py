@@ -1,20 +1,19 @@
 """Everything that a report shows, measured and drawn, for the templates."""
 
 from collections.abc import Iterable
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...adapters.events import conditions
-from ...adapters.highpass import HIGHPASS
-from ...adapters.recordings import Instance, is_raw, settled
-from ...artifacts.detection import run_detectors
+from ...adapters.highpass import HIGHPASS, fitting_copy
+from ...adapters.recordings import Instance, Recording, is_raw, settled
 from ...artifacts.findings import Findings
 from ...artifacts.geometry import Geometry
+from ...artifacts.judging import run_detectors
+from ...artifacts.preparation import Subspace, prepare_sound
 from ...artifacts.registry import noun
-from ...core.data.checks import check_choice
 from ...core.data.linalg import Array
 from ...core.data.threads import block_threads
 from ...core.data.unmixing import Unmixing
@@ -25,7 +24,7 @@ from . import faults, figures, text
 from .comparison import Comparison, compare
 from .components import portraits
 from .measures import LOWPASS, Evidence
-from .methods import describe_methods
+from .methods import describe_methods, facts_of
 from .responses import responses
 
 _JUDGED_VALUES = 1_000_000  # of the components' courses
@@ -42,16 +41,13 @@ def contents(
     reviewed: bool,
 ) -> dict[str, Any]:
     """Return the values of the templates; the arguments are those of ``write_report``."""
-    check_choice("removal", removal, ("auto", "subtract", "wavelet"))
-    quality, comparison = compare(before, after, ica)
+    quality, comparison = compare(before, after, ica, removal)
     before = comparison.recording.inst if comparison else settled(before)
     rows = text.component_rows(ica, _opinions(ica, comparison) if comparison else ())
     labels = {row.index: row.label for row in rows}
     evidence = Evidence(comparison, ica, labels) if comparison else None
     info, spans = figures.placed_info(ica, before), faults.list_spans(before, quality)
     posterior = Geometry(info, np.ones(info["nchan"], bool)).posterior
-    verified = copy(ica)
-    verified.quality_ = quality
     with page_style():
         maps, map_hint = figures.component_maps(ica, info)
         measured = _measured(evidence, posterior, spans) if evidence else None
@@ -69,17 +65,18 @@ def contents(
         "summary": text.summary(rows),
         "not_found": text.not_found(ica),
         "cautions": text.cautions(ica, quality, rows, evidence),
-        "remarks": list(text.remarks(ica, rows, removal)),
+        "remarks": list(text.remarks(ica, rows, quality.removal)),
         "bad_channels": dict.fromkeys(before.info["bads"], "marked by you") | quality.bad_channels,
         "spans": spans,
+        "changes": text.changes(quality),
         "fault_summary": faults.summary(quality, spans),
         "timeline": timeline,
         "maps": maps,
         "map_hint": map_hint,
         "measured": measured,
         "variance_removed": comparison.variance_removed if comparison else {},
-        "details": text.details(before, ica, removal),
-        "methods": describe_methods(verified, removal=removal, reviewed=reviewed),
+        "details": text.details(before, ica, quality.removal or removal),
+        "methods": describe_methods([facts_of(ica, quality, removal, reviewed)]),
         "layout": {"before": BEFORE, "after": AFTER, "panels": PANEL_WIDTHS},
     }
 
@@ -91,10 +88,13 @@ def _opinions(ica: BaseICA, comparison: Comparison) -> Findings:
     if not unjudged or not comparison.before.any() or len(comparison.timeline) < 2 * sfreq:
         return Findings()
     most = max(_JUDGED_VALUES // len(unjudged), int(_LEAST_JUDGED_SECONDS * sfreq))
-    sound = replace(recording.segments, spans=comparison.sound)
-    recording = replace(recording, segments=sound.limited(most, most // 4))
+    sample = replace(recording.segments, spans=comparison.sound).limited(most, most // 4)
+    if sample.n_samples <= sample.n_channels:
+        return Findings()
+    copy = fitting_copy([replace(recording, segments=sample)], {})
+    prepared = prepare_sound(Recording.open(copy, np.arange(sample.n_channels)), Subspace())
     unmixing = Unmixing(ica.filters_[unjudged], ica.patterns_[:, unjudged], ica.mean_)
-    findings = run_detectors("auto", ica, unmixing, ica.scales_, recording)[2]
+    findings = run_detectors("auto", ica, unmixing, prepared, copy)[2]
     return Findings(replace(row, component=unjudged[row.component]) for row in findings)
 
 
@@ -107,7 +107,7 @@ def _measured(evidence: Evidence, posterior: Array, spans: list[faults.Spans]) -
     return {
         "variance": {text.type_name(kind): share for kind, share in shares.items()},
         "line_noise": text.line_noise(evidence),
-        "seconds": evidence.context.lengths.sum() / evidence.context.sfreq,
+        "seconds": evidence.lengths.sum() / evidence.sfreq,
         "highpass": HIGHPASS,
         "lowpass": LOWPASS,
         "charts": [*averages[:2], *spectra[:1], *averages[2:], *spectra[1:]],

@@ -128,7 +128,7 @@ def span_charts(evidence: Evidence, groups: list[Spans]) -> list[Chart]:
 
 def _traces(evidence: Evidence, centre: float) -> tuple[int | None, Curves]:
     """Read the seconds around a moment, from the channel with the largest swing to the least."""
-    originals, sfreq = evidence.comparison.originals, evidence.context.sfreq
+    originals, sfreq = evidence.comparison.originals, evidence.sfreq
     spans, sample = originals[0].spans, round(centre * sfreq)
     first, last = spans[min(int(np.searchsorted(spans[:, 1], sample, "right")), len(spans) - 1)]
     size = min(int(EXCERPT_SECONDS * sfreq), last - first)

@@ -11,8 +11,7 @@ from mne.defaults import DEFAULTS
 
 from ...adapters.highpass import HIGHPASS
 from ...adapters.recordings import is_raw
-from ...artifacts.context import IMPLANTED, Context
-from ...artifacts.detection import find_events
+from ...artifacts.prepared import IMPLANTED
 from ...artifacts.registry import ARTIFACTS
 from ...core.data.linalg import Array
 from ...core.data.segments import covered, spans_of
@@ -28,21 +27,19 @@ _PEAK_SECONDS = 0.1
 _LEAST_EVENTS = 2
 _MOST_EVENTS = 300
 _HIGHEST = 200.0  # Hz
-_MAINS = (50.0, 60.0)
-_LINE_PROMINENCE = 4.0  # times the power of the neighbouring frequencies
 
 
 @dataclass(frozen=True)
-class Events:
+class Onsets:
     """Samples of the comparison, and the signs that make the waves at them alike."""
 
     samples: Array
     signs: Array
 
-    def thinned(self, most: int = _MOST_EVENTS) -> "Events":
+    def thinned(self, most: int = _MOST_EVENTS) -> "Onsets":
         """Keep ``most`` at most, evenly spread."""
         step = max(-(-len(self.samples) // most), 1)
-        return Events(self.samples[::step], self.signs[::step])
+        return Onsets(self.samples[::step], self.signs[::step])
 
 
 @dataclass(frozen=True)
@@ -55,29 +52,20 @@ class Curves:
     after: Array
 
 
-@dataclass(frozen=True)
-class LineNoise:
-    """A peak at the mains frequency in the cleaned data, on the channel where it is largest."""
-
-    frequency: float
-    row: int
-    rms: float
-    share: float
-
-
 class Evidence:
     """Measurements on a comparison. ``labels`` says which components hold which artifact."""
 
     def __init__(self, comparison: Comparison, ica: BaseICA, labels: dict[int, str]) -> None:
         self.comparison, self.ica, self.labels = comparison, ica, labels
-        self.context = Context(comparison.recording, ica.scales_)
+        info, self.lengths = comparison.recording.info, comparison.recording.segments.lengths
+        self.sfreq, self.types = float(info["sfreq"]), np.array(info.get_channel_types())
         self.sources = ica.filters_.astype(np.float32) @ comparison.before
         self.patterns = ica.patterns_
         self.is_sound = comparison.is_sound
 
     def unit(self, row: int) -> tuple[float, str]:
         """Return the factor from SI to a channel's usual unit, and that unit's name."""
-        ch_type = self.context.types[row]
+        ch_type = self.types[row]
         ch_type = "eeg" if ch_type in IMPLANTED else ch_type
         return DEFAULTS["scalings"].get(ch_type, 1.0), DEFAULTS["units"].get(ch_type, "AU")
 
@@ -85,7 +73,7 @@ class Evidence:
         """Return the channels of the type in which something is largest, the largest first."""
         rows = np.argsort(-sizes / self.ica.scales_, kind="stable")
         rows = rows[(self.is_sound if among is None else among)[rows]]
-        return rows[self.context.types[rows] == self.context.types[rows[0]]]
+        return rows[self.types[rows] == self.types[rows[0]]]
 
     def _components(self, label: str) -> list[int]:
         """Return an artifact's components, the largest first."""
@@ -94,32 +82,27 @@ class Evidence:
         return sorted(found, key=lambda index: -sizes[index] * self.sources[index].std())
 
     @cached_property
-    def events(self) -> dict[str, Events]:
-        """The blinks, the saccades and the heartbeats in the components that hold them."""
-        found = {}
-        for label, artifact in ARTIFACTS.items():
-            for index in self._components(label)[:1] if artifact.window else ():
-                course = self.sources[index].astype(float)
-                if course.any() and len(course) > 2 * self.context.sfreq:
-                    found[label] = self._clearest(label, course)
+    def events(self) -> dict[str, Onsets]:
+        """The blinks, the saccades and the heartbeats that the verification found."""
+        found = {
+            label: self.onsets(rows[:, 0], rows[:, 1])
+            for label, rows in self.comparison.quality.events.items()
+            if self._components(label)
+        }
         return {label: one for label, one in found.items() if len(one.samples) >= _LEAST_EVENTS}
 
-    def _clearest(self, label: str, course: Array) -> Events:
-        """Return a course's events, but no more of them a minute than the verification found."""
-        events, quality = Events(*find_events(label, course, self.context)), self.comparison.quality
-        if not (len(events.samples) and quality.n_events.get(label)):
-            return events
-        most = round(quality.n_events[label] * len(course) / self.context.sfreq / quality.seconds)
-        samples = self.around(events, (_PEAK_SECONDS, _PEAK_SECONDS))[1]
-        waves = events.signs[:, np.newaxis] * course[samples]
-        kept = np.sort(np.argsort(-waves @ waves.mean(axis=0))[: max(most, _LEAST_EVENTS)])
-        return Events(events.samples[kept], events.signs[kept])
+    def onsets(self, wanted: Array, signs: Array) -> Onsets:
+        """Return those of some samples of the recording that fall in the comparison."""
+        timeline = self.comparison.timeline
+        samples = np.searchsorted(timeline, wanted).clip(max=len(timeline) - 1)
+        is_inside = timeline[samples] == wanted
+        return Onsets(samples[is_inside], signs[is_inside])
 
-    def around(self, events: Events, window: tuple[float, float]) -> tuple[Array, Array]:
+    def around(self, events: Onsets, window: tuple[float, float]) -> tuple[Array, Array]:
         """Return the seconds from an event, and the samples of shape (events, times)."""
-        earlier, later = np.multiply(window, self.context.sfreq)
-        samples = windows(events.samples, self.context.lengths, earlier, later)
-        return (np.arange(samples.shape[1]) - round(earlier)) / self.context.sfreq, samples
+        earlier, later = np.multiply(window, self.sfreq)
+        samples = windows(events.samples, self.lengths, earlier, later)
+        return (np.arange(samples.shape[1]) - round(earlier)) / self.sfreq, samples
 
     @cached_property
     def averages(self) -> dict[str, Curves]:
@@ -133,7 +116,7 @@ class Evidence:
             [events.signs @ channel[samples] / len(samples) for channel in data]
             for data in (self.comparison.before, self.comparison.after)
         ]
-        sfreq = self.context.sfreq
+        sfreq = self.sfreq
         before, after = band_pass(np.array(means), np.r_[len(times)], sfreq, None, LOWPASS)
         # In an average of few events a rhythm elsewhere can be larger, so the map has a say.
         weights = abs(self.patterns[:, self._components(label)[0]]) / self.ica.scales_
@@ -146,7 +129,7 @@ class Evidence:
         for rows in np.array_split(signals, -(-len(signals) // 16)):
             # In single precision, the squares of MEG's SI values would underflow.
             scale = abs(rows).max() or 1
-            freqs, density = power_spectrum(rows / scale, self.context.lengths, self.context.sfreq)
+            freqs, density = power_spectrum(rows / scale, self.lengths, self.sfreq)
             power.append(density * np.float64(scale) ** 2)
         shown = (freqs >= HIGHPASS) & (freqs <= _HIGHEST) & (freqs < freqs[-1])
         return freqs[shown], np.vstack(power)[:, shown]
@@ -157,31 +140,11 @@ class Evidence:
         freqs, before = self.spectrum(self.comparison.before)
         return freqs, np.array([before, self.spectrum(self.comparison.after)[1]])
 
-    @cached_property
-    def line_noise(self) -> LineNoise | None:
-        """The line noise that is still in the data, if any stands out."""
-        freqs, (_, power) = self.spectra
-        found = []
-        for frequency in _MAINS:
-            distances = abs(freqs - frequency)
-            peak, flanks = power[:, distances <= 1], power[:, (distances > 2) & (distances <= 6)]
-            if not (peak.size and flanks.size):
-                continue
-            floor = np.median(flanks, axis=1)
-            excess = (peak.sum(axis=1) - peak.shape[1] * floor).clip(0)
-            excess *= self.is_sound & (peak.max(axis=1) > _LINE_PROMINENCE * floor)
-            if excess.any():
-                rows = self.ranked(np.sqrt(excess))
-                rms = float(np.sqrt(excess[rows[0]] * (freqs[1] - freqs[0])))
-                share = float(excess[rows].sum() / power[rows].sum())
-                found.append(LineNoise(frequency, rows[0], rms, share))
-        return max(found, key=lambda line: line.share, default=None)
-
     def window_at(self, centre: int) -> slice:
         """Return the samples of an excerpt around a sample, within its segment."""
-        spans = spans_of(self.context.lengths)
+        spans = spans_of(self.lengths)
         first, last = spans[np.searchsorted(spans[:, 1], centre, "right")]
-        size = min(int(EXCERPT_SECONDS * self.context.sfreq), last - first)
+        size = min(int(EXCERPT_SECONDS * self.sfreq), last - first)
         start = int(np.clip(centre - size // 2, first, last - size))
         return slice(start, start + size)
 
@@ -189,7 +152,7 @@ class Evidence:
         """Return the epoch, if any, and the seconds of the recording's consecutive samples."""
         inst = self.comparison.recording.inst
         if is_raw(inst):
-            return None, samples / self.context.sfreq
+            return None, samples / self.sfreq
         epochs, samples = np.divmod(samples, len(inst.times))
         return int(epochs[0]), inst.times[samples]
 
@@ -206,15 +169,15 @@ class Evidence:
 
     def typical(self, course: Array, events: Array) -> int:
         """Return an event of middling size, away from its segment's ends if there is one."""
-        lengths = self.context.lengths
-        margin = min(int(self.context.sfreq), (lengths.max() - 1) // 4)
+        lengths = self.lengths
+        margin = min(int(self.sfreq), (lengths.max() - 1) // 4)
         inner = spans_of(lengths)[lengths > 2 * margin] + np.array([margin, -margin])
         events = events[is_roomy] if (is_roomy := covered(inner, events)).any() else events
         return int(events[abs(course[events]).argsort()[len(events) // 2]])
 
     def extremes(self, course: Array, count: int) -> Array:
         """Return the peaks of the ``count`` seconds in which a course is largest, in order."""
-        size = min(max(int(self.context.sfreq), 1), len(course))
+        size = min(max(int(self.sfreq), 1), len(course))
         seconds = abs(course[: len(course) // size * size]).reshape(-1, size)
         largest = np.sort(seconds.max(axis=1).argsort()[-count:])
         return largest * size + seconds[largest].argmax(axis=1)

@@ -10,16 +10,20 @@ import mne
 
 from ... import __version__
 from ...adapters.text import counted
-from ...artifacts.registry import ARTIFACTS, component_labels, members, noun
+from ...artifacts.registry import ARTIFACTS, REMOVALS, component_labels, members, noun
 from ...core.data.checks import check_choice
 from ...ica.base import BaseICA, check_estimator
+from ...ica.planning import removal_done
 from ...quality.record import Quality
 from ...quality.repair.running import UNREPAIRED
+from ...removal.filters import owned_by
 from .faults import WHOLE_CHANNEL, covered_seconds
 from .text import brief, type_name
 
 Facts = Mapping[str, Any]
 
+_BANDS = ("alpha", "beta", "gamma")
+_EVENTS = [label for label, one in ARTIFACTS.items() if one.window]
 _METHODS = {
     "thinica": "Thin ICA (Cruces & Cichocki, 2003)",
     "subbandica": "sub-band ICA (after Kopriva & Seršić, 2008) on the Thin ICA solver "
@@ -41,7 +45,7 @@ _REFERENCES = {
 
 
 def describe_methods(
-    ica: BaseICA | Iterable[BaseICA | Facts], *, removal: str = "subtract", reviewed: bool = False
+    ica: BaseICA | Iterable[BaseICA | Facts], *, removal: str = "auto", reviewed: bool = False
 ) -> str:
     """Write the paragraph of a paper that describes a cleaning, followed by its references.
 
@@ -54,7 +58,7 @@ def describe_methods(
     ica : ThinICA | SubbandICA | list
         The fitted estimator whose ``exclude`` was removed, or one for each recording. The list
         may hold what :func:`~mne_thinica.pipeline.report.fit_facts` gives in their place.
-    removal : "subtract" | "wavelet"
+    removal : "auto" | "subtract" | "wavelet"
         How the estimators' components were removed, which they do not record.
     reviewed : bool
         Whether a person chose the estimators' ``exclude``.
@@ -87,7 +91,7 @@ def describe_methods(
     return "\n".join([paragraph, "", *cited])
 
 
-def fit_facts(ica: BaseICA, *, removal: str = "subtract", reviewed: bool = False) -> dict[str, Any]:
+def fit_facts(ica: BaseICA, *, removal: str = "auto", reviewed: bool = False) -> dict[str, Any]:
     """Return what :func:`~mne_thinica.describe_methods` needs of one recording's cleaning.
 
     Parameters
@@ -107,11 +111,18 @@ def fit_facts(ica: BaseICA, *, removal: str = "subtract", reviewed: bool = False
     """
     check_estimator(ica)
     ica._check_fitted()
-    check_choice("removal", removal, ("auto", "subtract", "wavelet"))
+    check_choice("removal", removal, REMOVALS)
+    return facts_of(ica, getattr(ica, "quality_", None), removal, reviewed)
+
+
+def facts_of(ica: BaseICA, quality: Quality | None, removal: str, reviewed: bool) -> dict[str, Any]:
+    """Do as :func:`fit_facts`, with a verification that need not be the estimator's own."""
     labels = component_labels(ica.labels_)
     kinds = {row.component: row.label for row in ica.findings_ if row.label} | labels
     removed = Counter(noun(kinds.get(i, "other").split("/")[0]) for i in sorted({*ica.exclude}))
     types = [type_name(kind) for kind in ica.info.get_channel_types(unique=True)]
+    filters = owned_by(getattr(ica, "removal_", ()), ica.exclude)
+    guided = {*ica.exclude} if ica.targets is not None else set()
     facts = {
         "software": f"mne-thinica {__version__} and MNE-Python {mne.__version__}",
         "method": _METHODS.get(ica.METHOD, type(ica).__name__),
@@ -122,18 +133,21 @@ def fit_facts(ica: BaseICA, *, removal: str = "subtract", reviewed: bool = False
         "iclabel": next(
             filter(None, (row.features.get("threshold") for row in ica.findings_)), None
         ),
-        "removal": removal,
+        "removal": (done := removal_done(ica, removal)),
+        "by_events": any(row.label in _EVENTS for row in ica.findings_ if row.component in guided),
+        "by_bands": removal != "subtract" and bool(filters),
+        "by_lead": removal != "subtract" and any(one.lead for one in filters),
         "reviewed": bool(reviewed),
         "n_channels": len(ica.ch_names),
         "rank": int(ica.rank_),
         "n_components": int(ica.n_components_),
         "removed": dict(removed),
     }
-    quality = getattr(ica, "quality_", None)
     if not quality:
         return facts
     # A verification of other components says nothing about these.
     is_current = {*ica.exclude} == {*(labels if quality.exclude is None else quality.exclude)}
+    is_current &= quality.removal in (None, done)
     return facts | _screening_facts(quality) | (_verification_facts(quality) if is_current else {})
 
 
@@ -172,14 +186,18 @@ def _verification_facts(quality: Quality) -> dict[str, Any]:
     return {
         "left": {noun(label): 100 * float(share) for label, share in quality.left.items()},
         "alpha_change": None if quality.alpha_change is None else 100 * float(quality.alpha_change),
+        "changed": {
+            band: 100 * quality.changed[band] for band in _BANDS if band in quality.changed
+        },
         "has_concerns": bool(quality.concerns),
     }
 
 
 def _procedure(fits: list[Facts]) -> Iterator[str]:
-    scope = f" from {len(fits)} recordings" * (len(fits) > 1)
+    verb, link = ("removed", "from") if any(fit["removed"] for fit in fits) else ("sought", "in")
+    scope = f" {link} {len(fits)} recordings" * (len(fits) > 1)
     yield (
-        f"Artifacts were removed{scope} with {_setting(fits, 'method')}, using "
+        f"Artifacts were {verb}{scope} with {_setting(fits, 'method')}, using "
         f"{_setting(fits, 'software')} (Gramfort et al., 2013)."
     )
     if len(fits) > 1:
@@ -194,6 +212,13 @@ def _procedure(fits: list[Facts]) -> Iterator[str]:
     )
     if any(fit["targets"] for fit in fits):
         yield f"The artifacts sought were: {_setting(fits, 'targets', 'none')}."
+    # The facts that earlier releases kept of a study lack some of these keys.
+    if count := sum(fit.get("by_events", False) for fit in fits):
+        yield (
+            f"The maps of blinks, saccades and heartbeats were estimated from their event-locked "
+            f"averages{_in(count, fits)}. This is a second-order solution, as in denoising source "
+            "separation (DSS), and assumes no independence."
+        )
     if limits := [100 * fit["iclabel"] for fit in fits if fit["iclabel"]]:
         yield (
             f"ICLabel (Pion-Tonachini et al., 2019) classified the components"
@@ -204,6 +229,17 @@ def _procedure(fits: list[Facts]) -> Iterator[str]:
         yield f"The fit was shared between runs{_in(count, fits)}."
     if count := sum(fit["reviewed"] for fit in fits):
         yield f"A reviewer decided which components to remove{_in(count, fits)}."
+    if count := sum(fit.get("by_bands", False) for fit in fits):
+        yield (
+            f"Each artifact that was found as a target was removed{_in(count, fits)} by a linear, "
+            "zero-phase multichannel Wiener filter, learnt in each frequency band from the "
+            "activity between the blinks and saccades. The eyes' main maps had a gain of 1 up to "
+            "4 Hz."
+        )
+    if count := sum(fit.get("by_lead", False) for fit in fits):
+        yield f"The rest of the heartbeat was regressed on the ECG lead{_in(count, fits)}."
+    if count := sum(fit["removal"] == "subtract" and bool(fit["removed"]) for fit in fits):
+        yield f"The components were subtracted at all frequencies{_in(count, fits)}."
     if count := sum(fit["removal"] == "wavelet" for fit in fits):
         yield (
             "Only the parts of the removed components that stood out from their background in a "
@@ -246,6 +282,13 @@ def _verification(fits: list[Facts]) -> Iterator[str]:
         yield f"The cleaning left {_joined(left)}."
     if changes := [fit["alpha_change"] for fit in checked if fit["alpha_change"] is not None]:
         yield f"Posterior alpha power changed by {_spread(changes, '%')}."
+    shares = [fit.get("changed", {}) for fit in checked if fit["removed"]]
+    if parts := [
+        f"{_spread([one[band] for one in shares if band in one], '%')} in the {band} band"
+        for band in _BANDS
+        if any(band in one for one in shares)
+    ]:
+        yield f"Between the artifacts, the RMS change over all channels was {_joined(parts)}."
     count = sum(fit["has_concerns"] for fit in checked)
     raised = f"a concern{_in(count, fits)}" if count else "no concern"
     yield f"The automatic checks raised {raised}."

@@ -15,7 +15,9 @@ from .comparison import compare
 from .contents import contents
 
 
-def variance_removed(before: Instance, after: Instance, ica: BaseICA) -> dict[str, float]:
+def variance_removed(
+    before: Instance, after: Instance, ica: BaseICA, removal: str = "auto"
+) -> dict[str, float]:
     """Return the share by which a cleaning lowered the variance of each channel type.
 
     It is measured on the fitted channels above 1 Hz, so that offsets and drifts do not count, and
@@ -27,6 +29,8 @@ def variance_removed(before: Instance, after: Instance, ica: BaseICA) -> dict[st
         The data and their cleaned version, loaded or on disk.
     ica : ThinICA | SubbandICA
         The fitted estimator.
+    removal : "auto" | "subtract" | "wavelet"
+        How the components were removed.
 
     Returns
     -------
@@ -40,7 +44,7 @@ def variance_removed(before: Instance, after: Instance, ica: BaseICA) -> dict[st
     >>> variance_removed(raw, cleaned, ica)["eeg"] > 0
     True
     """
-    _, comparison = compare(before, after, ica)
+    _, comparison = compare(before, after, ica, removal)
     return comparison.variance_removed if comparison else {}
 
 
@@ -51,7 +55,7 @@ def write_report(
     ica: BaseICA,
     *,
     title: str = "",
-    removal: str = "subtract",
+    removal: str = "auto",
     notes: Iterable[str] = (),
     reviewed: bool = False,
     overwrite: bool = False,
@@ -73,7 +77,7 @@ def write_report(
         is its ``quality_``, and is made anew unless that is of this recording and ``exclude``.
     title : str
         The heading, such as the recording's name.
-    removal : "subtract" | "wavelet"
+    removal : "auto" | "subtract" | "wavelet"
         How the components were removed.
     notes : iterable of str
         Sentences to show under the heading.
@@ -110,7 +114,7 @@ def add_to_report(
     ica: BaseICA,
     *,
     title: str = "ICA cleaning",
-    removal: str = "subtract",
+    removal: str = "auto",
     notes: Iterable[str] = (),
     reviewed: bool = False,
     tags: str | Iterable[str] = ("ica",),

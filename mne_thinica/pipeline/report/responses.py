@@ -27,7 +27,7 @@ class Response:
 
 def responses(evidence: Evidence, onsets: dict[str, Array]) -> list[Response]:
     """Average the commonest conditions of the unfiltered data, outside bad spans."""
-    inst, sfreq = evidence.comparison.recording.inst, evidence.context.sfreq
+    inst, sfreq = evidence.comparison.recording.inst, evidence.sfreq
     if is_raw(inst):
         lags = np.arange(-round(_WINDOW[0] * sfreq), round(_WINDOW[1] * sfreq) + 1)
         times = lags / sfreq

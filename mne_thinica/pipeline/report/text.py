@@ -17,6 +17,7 @@ from ...artifacts.findings import THRESHOLD, Finding
 from ...artifacts.registry import ARTIFACTS, component_labels, members, noun
 from ...ica.base import BaseICA
 from ...quality.record import Quality
+from ...removal.measure import BANDS
 from .measures import Evidence
 
 _TYPES = {"mag": "MEG mag", "grad": "MEG grad", "seeg": "sEEG", "ecog": "ECoG"}
@@ -99,7 +100,7 @@ def cautions(
     ica: BaseICA, quality: Quality, rows: list[Row], evidence: Evidence | None
 ) -> list[str]:
     """List what a reader should check: the verification's concerns, and then the choices made."""
-    found = list(quality.concerns)
+    found: list[str] = list(quality.concerns)
     if not ica.converged_:
         found.append(
             f"The fit did not converge in {counted(ica.n_iter_, 'iteration')}, so components may "
@@ -128,11 +129,16 @@ def _about_the_data(evidence: Evidence) -> Iterator[str]:
         )
 
 
-def remarks(ica: BaseICA, rows: list[Row], removal: str) -> Iterator[str]:
+def remarks(ica: BaseICA, rows: list[Row], removal: str | None) -> Iterator[str]:
     """Say what is worth knowing, and is no fault."""
     if kept := [row for row in rows if row.label and not row.is_removed]:
         yield f"Kept, and so still in the data: {_named(kept)}."
-    if removal == "wavelet" and ica.exclude:
+    if removal == "bands":
+        yield (
+            "Each artifact went only from the frequency bands that hold it. With the saved ICA, "
+            "plain MNE and EEGLAB subtract whole components, and so change more."
+        )
+    if removal == "wavelet":
         yield (
             "Wavelet removal is not linear: it takes only the large parts of each component, so "
             "cleaning an average would give another result."
@@ -144,16 +150,26 @@ def remarks(ica: BaseICA, rows: list[Row], removal: str) -> Iterator[str]:
 
 def line_noise(evidence: Evidence) -> str:
     """Say how much line noise the cleaned data hold."""
-    if not (line := evidence.line_noise):
+    if not (line := evidence.comparison.quality.line_noise):
         return ""
-    factor, unit = evidence.unit(line.row)
+    row = evidence.ica.ch_names.index(line.channel)
+    factor, unit = evidence.unit(row)
     share = f"{line.share:.0%}" if line.share >= 0.01 else "under 1%"
     return (
         f"Line noise at {line.frequency:g} Hz remains: {amount(factor * line.rms, unit)} RMS at "
-        f"{evidence.ica.ch_names[line.row]}, and {share} of the cleaned "
-        f'{type_name(evidence.context.types[line.row])} power. A notch filter or the target "line" '
+        f"{line.channel}, and {share} of the cleaned "
+        f'{type_name(evidence.types[row])} power. A notch filter or the target "line" '
         "removes it."
     )
+
+
+def changes(quality: Quality) -> list[tuple[str, float, float, str]]:
+    """Return each band's name, its change over all channels, and the largest with its channel."""
+    rows = []
+    for band, share in quality.changed.items():
+        channel, largest = max(quality.changed_by_channel[band].items(), key=lambda item: item[1])
+        rows.append((f"{band}, {BANDS[band][0]} to {BANDS[band][1]} Hz", share, largest, channel))
+    return rows
 
 
 def _named(rows: list[Row]) -> str:

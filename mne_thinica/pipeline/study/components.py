@@ -4,7 +4,8 @@ import zlib
 
 from mne.preprocessing import ICA
 
-from ...artifacts.registry import ARTIFACTS, component_labels, members
+from ...artifacts.registry import ARTIFACTS, members
+from ...ica.planning import labels_of
 from .review import Row
 from .tables import as_cell
 
@@ -15,15 +16,9 @@ def fit_mark(ica: ICA) -> str:
     return f"fit-{zlib.crc32(b''.join(one.astype('<f4').tobytes() for one in matrices)):08x}"
 
 
-def _labels(ica: ICA) -> dict[int, str]:
-    """Return what each component is, be it a target or a spare one that a detector has judged."""
-    judged = {row.component: row.label for row in getattr(ica, "findings_", ()) if row.label}
-    return judged | component_labels(ica.labels_)
-
-
 def component_rows(ica: ICA) -> list[Row]:
     """Return a row for each component, with the ICA's own choice as its status."""
-    labels, fit = _labels(ica), fit_mark(ica)
+    labels, fit = labels_of(ica), fit_mark(ica)
     reasons = {finding.component: finding.reason for finding in getattr(ica, "findings_", ())}
     rows = []
     for index in range(ica.n_components_):
@@ -45,5 +40,5 @@ def component_rows(ica: ICA) -> list[Row]:
 
 def removed_names(ica: ICA) -> list[str]:
     """Return each excluded component's name, with its label."""
-    labels = _labels(ica)
+    labels = labels_of(ica)
     return [f"ICA{index:03} {labels.get(index, '')}".strip() for index in ica.exclude]

@@ -10,13 +10,13 @@ from pathlib import Path
 from mne.preprocessing import ICA
 
 from ...adapters.files import way_to, write_text
-from ...adapters.names import retype
 from ...adapters.recordings import Instance, is_raw
 from ...ica.base import BaseICA
+from ...ica.planning import removal_done
 from ...ica.reading import read_ica
-from ...quality.repair import repair_recording
-from ..assessment import assess
-from ..cleaning import apply_cleaning
+from ...quality.record import Concern
+from ...removal.inspection import Inspection
+from ..cleaning import clean_recording
 from ..report.contents import contents
 from ..report.methods import fit_facts
 from ..report.page import variance_removed, write_page
@@ -57,18 +57,25 @@ class Job:
         is_kept = self.is_current and self.manifest.intact(self.entry, "ica") is not None
         self.needs_fit = self.manifest.overwrite or not is_kept
 
-    def finish(self, fitted: ICA | None, fit_notes: list[str], began: float) -> Outcome:
-        """Write the results, unless another command has done so in the meantime."""
+    def finish(
+        self, fitted: ICA | None, inspection: Inspection | None, fit_notes: list[str], began: float
+    ) -> Outcome:
+        """Write the results, unless another command has done so in the meantime.
+
+        The ``inspection`` of a fit on this recording alone saves finding its artifacts again.
+        """
         manifest, entry, status = self.manifest, self.entry, "skipped"
         if not (manifest.out / FOLDER).exists():  # a refusal leaves not even a lock behind
             manifest.check_way(entry, self.recipe, self.files.values())
         with manifest.locked(entry):
             if not manifest.is_finished(entry, self.recipe, self.task.roles):
-                self._write(fitted if self.needs_fit else None, fit_notes, began)
+                self._write(fitted if self.needs_fit else None, inspection, fit_notes, began)
                 status = "cleaned"
             return Outcome.of_record(entry.name, manifest.record(entry.name), status, manifest)
 
-    def _write(self, fitted: ICA | None, fit_notes: list[str], began: float) -> None:
+    def _write(
+        self, fitted: ICA | None, inspection: Inspection | None, fit_notes: list[str], began: float
+    ) -> None:
         record = self.manifest.record(self.entry.name)
         ica: ICA = self._saved_ica() if fitted is None else fitted.copy()
         if ica is None:
@@ -96,14 +103,12 @@ class Job:
                 "decisions": [asdict(decision) for decision in review.decisions],
                 "review": review.sentence,
                 "removed": removed_names(ica),
-                "removal": self.settings.removal.replace("auto", "subtract")
-                if ica.exclude
-                else None,
+                "removal": removal_done(ica, self.settings.removal),
             }
             with noting(self.notes):
-                if isinstance(ica, BaseICA):
-                    self._verify(ica, review, is_fresh=fitted is not None)
-                after = self._write_data(folder, ica, review)
+                after = self._write_data(
+                    folder, self._cleaned(ica, inspection, review), ica, review
+                )
                 write_text(folder / self.files["components"], as_table(facts["components"]))
                 if "ica" in self.files:
                     ica.save(folder / self.files["ica"])
@@ -135,12 +140,6 @@ class Job:
                 return with_edits([], read_edits(table, rows), rows, ica)
         return []
 
-    def _verify(self, ica: BaseICA, review: Review, is_fresh: bool) -> None:
-        """Check the final choice on this very recording."""
-        is_own_fit = is_fresh and self.settings.ica is None and len(self.task.runs) == 1
-        quality = ica.quality_ if is_own_fit and not review.statuses else assess(ica, self.before)
-        ica.quality_ = replace(quality, concerns=(*quality.concerns, *review.questions))
-
     def _measures(self, ica: ICA, review: Review) -> Record:
         """Return what the summary shows."""
         if not isinstance(ica, BaseICA):
@@ -151,21 +150,21 @@ class Job:
         methods["is_shared"] = len(self.task.runs) > 1
         if self.settings.has_iclabel:  # of which the ICA has no trace if it found nothing
             methods["iclabel"] = self.settings.iclabel_threshold
-        is_counted = n_blinks is not None and quality.seconds > 0
+        rate = None if n_blinks is None or not quality.seconds else 60 * n_blinks / quality.seconds
         return {
             "rank": int(ica.rank_),
             "concerns": quality.concerns,
             "bad_channels": [*dict.fromkeys([*quality.bad_channels, *self.before.info["bads"]])],
             "bad_seconds": methods["bad_seconds"],
-            "blinks_per_minute": 60 * n_blinks / quality.seconds if is_counted else None,
+            "blinks_per_minute": rate,
             "blink_left": quality.left.get("blink"),
             "methods": methods,
+            **{f"{band}_changed": share for band, share in quality.changed.items()},
         }
 
-    def _write_data(self, folder: Path, ica: ICA, review: Review) -> Instance:
+    def _write_data(self, folder: Path, after: Instance, ica: ICA, review: Review) -> Instance:
         """Write the cleaned recording, and return it."""
         before, entry, settings = self.before, self.entry, self.settings
-        after = self._cleaned(ica)
         if review.sentence:
             lines = [after.info["description"], f"Cleaned by mne-thinica. {review.sentence}"]
             after.info["description"] = "\n".join(filter(None, lines))
@@ -186,23 +185,30 @@ class Job:
         self.notes += notes.values()
         return after if after.preload else back  # reading is quicker than cleaning again
 
-    def _cleaned(self, ica: ICA) -> Instance:
-        inst, removal = self.before, self.settings.removal
+    def _cleaned(self, ica: ICA, inspection: Inspection | None, review: Review) -> Instance:
+        inst, settings = self.before, self.settings
         if not isinstance(ica, BaseICA):
             if [name for name in inst.ch_names if name in ica.ch_names] != list(ica.ch_names):
                 raise ValueError("MNE's own ICA needs all the channels of its fit, in their order.")
             return ica.apply(inst.copy().load_data())
-        if is_raw(inst) and not inst.preload and self.settings.fmt == "fif":  # exporters load
-            after = retype(ica.apply_lazily(inst, removal=removal), getattr(ica, "retyped_", {}))
-        else:
-            after = apply_cleaning(ica, inst.copy().load_data(), removal)
-        after, ica.quality_ = repair_recording(after, ica.quality_, self.settings.repair)
-        return after
+        return clean_recording(
+            inst,
+            ica,
+            inspection,
+            settings.removal,
+            settings.repair,
+            lazily=settings.fmt == "fif",  # exporters load
+            questions=[Concern(sentence, "review") for sentence in review.questions],
+        )
 
     def _report(self, folder: Path, after: Instance, ica: ICA, review: Review) -> dict[str, float]:
         """Write the report if one is wanted. Return the variance removed, which it measures."""
         if "report" not in self.files:
-            return variance_removed(self.before, after, ica) if isinstance(ica, BaseICA) else {}
+            return (
+                variance_removed(self.before, after, ica, self.settings.removal)
+                if isinstance(ica, BaseICA)
+                else {}
+            )
         notes, removal = [*filter(None, [review.sentence]), *self.notes], self.settings.removal
         values = contents(self.before, after, ica, removal, notes, bool(review.statuses))
         write_page(folder / self.files["report"], self.entry.source.name, values)

@@ -6,12 +6,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ...artifacts.registry import ICLABEL_THRESHOLD
+from ...artifacts.registry import ICLABEL_THRESHOLD, REMOVALS
 from ...core.data.checks import check_choice, check_components, check_integer, is_integer
 from ...ica.methods import METHODS
 
 N_SPARE = 8
-REMOVALS = ("auto", "subtract", "wavelet")
 EXTENSIONS = {"fif": ".fif", "edf": ".edf", "brainvision": ".vhdr", "eeglab": ".set"}
 _EXPORTERS = {"edf": "edfio", "brainvision": "pybv", "eeglab": "eeglabio"}
 

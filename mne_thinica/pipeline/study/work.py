@@ -15,7 +15,8 @@ from ...adapters.recordings import Instance, is_raw
 from ...artifacts.registry import NAMES
 from ...ica.base import BaseICA
 from ...ica.methods import estimator_class
-from ..cleaning import fit_cleaning
+from ...removal.inspection import Inspection
+from ..fitting import fit_cleaning
 from .channels import match_channels, prepare_channels
 from .exports.writing import check_format
 from .inputs import Entry
@@ -42,14 +43,17 @@ def perform(task: Task) -> list[Outcome]:
         jobs = [Job(task, run, stamps) for run in runs if run.entry in task.due]
         try:
             with noting(notes):
-                ica = _fit(task, runs, notes) if any(job.needs_fit for job in jobs) else None
+                is_due = any(job.needs_fit for job in jobs)
+                ica, inspection = _fit(task, runs, notes) if is_due else (None, None)
         except Exception as error:
             outcomes |= {job.entry: Outcome.of_error(job.entry, error) for job in jobs}
             jobs = []
         share = (time.perf_counter() - began) / len(task.runs)
         for job in jobs:
             try:
-                outcomes[job.entry] = job.finish(ica, notes, time.perf_counter() - share)
+                outcomes[job.entry] = job.finish(
+                    ica, inspection, notes, time.perf_counter() - share
+                )
             except Exception as error:
                 outcomes[job.entry] = Outcome.of_error(job.entry, error)
         return [outcomes[entry] for entry in task.due]
@@ -88,28 +92,29 @@ def _drop_far_date(inst: Instance) -> list[str]:
     return [f"The results have no date: FIF holds 1902 to 2037, and this is of {date:%Y-%m-%d}."]
 
 
-def _fit(task: Task, runs: list[Run], notes: list[str]) -> ICA:
+def _fit(task: Task, runs: list[Run], notes: list[str]) -> tuple[ICA, Inspection | None]:
     settings = task.settings
     if settings.ica is not None:
         if not isinstance(ica := read_saved(settings), BaseICA):
             notes.append("The ICA is MNE's own, for which there is no report and no verification.")
-        return ica
+        return ica, None
     targets = settings.targets
     if targets != "auto":
         named, keywords = [word for word in targets if word != "auto"], sorted([*NAMES, "iclabel"])
         named = match_channels(named, runs[0].inst.ch_names, "targets", keywords)
         targets = ["auto"] * ("auto" in targets) + named
-    ica = fit_cleaning(
+    fitted = fit_cleaning(
         [run.inst for run in runs],
         targets,
         estimator_class(settings.method)(settings.n_components),
+        removal=settings.removal,
         trust_types=any(path.name.endswith("channels.tsv") for path in runs[0].entry.sidecars),
         n_spare=N_SPARE if settings.n_spare is None else settings.n_spare,
         iclabel_threshold=settings.iclabel_threshold if settings.has_iclabel else None,
     )
     if len(runs) > 1:
         notes.append(f"The fit is shared by {len(runs)} runs.")
-    return ica
+    return fitted
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from ...core.data.checks import check_choice
 from ...core.data.linalg import Array
 from ...core.data.segments import Segments
 from ...core.data.threads import block_threads
-from ..record import Quality
+from ..record import Concern, Quality, append_spans
 from .bursts import Burst, BurstRemoval
 from .channels import ChannelRepair
 from .concerns import burst_concerns, channel_concerns
@@ -83,15 +83,13 @@ def repair_recording(
     repaired.info["bads"] = [name for name in bads if name not in interpolated]
     repairs = to_annotations(repaired, list(plan.notes()))
     if is_raw(repaired):
-        lost = repairs[repairs.description == UNREPAIRED]
-        shift = repaired.first_time if lost.orig_time is None else 0
-        repaired.annotations.append(lost.onset + shift, lost.duration, UNREPAIRED, lost.ch_names)
+        append_spans(repaired, repairs[repairs.description == UNREPAIRED])
     logger.info(
         f"Repaired {counted(len(interpolated), 'channel')}, "
         f"{counted(len(channels.patches), 'span')} of single channels and "
         f"{counted(len(plan.burst_spans), 'burst')}"
     )
-    concerns = (*quality.concerns, *plan.concerns())
+    concerns = (*quality.concerns, *(Concern(one, "repair") for one in plan.concerns()))
     return repaired, replace(quality, repairs=repairs, concerns=concerns)
 
 

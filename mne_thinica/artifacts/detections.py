@@ -1,0 +1,122 @@
+"""What a search has found. Nothing here says whether it is removed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.data.linalg import Array, qr_rows, unit_rows
+from ..core.tica.optimizers import Solution
+from .events import Events
+from .findings import Verdict
+from .prepared import Prepared
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One artifact.
+
+    Attributes
+    ----------
+    label : str
+        What it is.
+    verdict : Verdict
+        The evidence.
+    maps : array, shape (n_channels, n_maps)
+        Its main map, and then further ones.
+    events : Events | None
+        Its occurrences, unless it is steady.
+    is_further : bool
+        Whether it has only further maps, as vertical glances have beside the blinks.
+    unmixing : array, shape (N,) | None
+        Its direction in whitened space, if it was found there.
+    solution : Solution | None
+        The record of the solver that found its main map from its events.
+    mains : float | None
+        The frequency of line noise.
+    lead : str | None
+        The ECG lead that gave its events.
+    reference : array | None
+        The time course by which the user described it.
+    fills : tuple of str
+        The keys of ``labels_`` that its components go under, the most telling last.
+    """
+
+    label: str
+    verdict: Verdict
+    maps: Array
+    events: Events | None = None
+    is_further: bool = False
+    unmixing: Array | None = None
+    solution: Solution | None = None
+    mains: float | None = None
+    lead: str | None = None
+    reference: Array | None = None
+    fills: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Waves that are like blinks, and were not taken for them.
+
+    Attributes
+    ----------
+    events : Events
+        Their occurrences.
+    channel : str
+        Where they are largest.
+    verdict : Verdict
+        The evidence.
+    is_misplaced : bool
+        Whether their map is so unlike a frontal source's that the positions may be wrong.
+    """
+
+    events: Events
+    channel: str
+    verdict: Verdict
+    is_misplaced: bool
+
+
+@dataclass(frozen=True)
+class Detections:
+    """The artifacts that were ``found``, the ``doubts``, and the labels that were ``sought``."""
+
+    found: tuple[Detection, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    sought: tuple[str, ...] = ()
+
+    def __add__(self, other: "Detections") -> "Detections":
+        return Detections(
+            self.found + other.found, self.doubts + other.doubts, self.sought + other.sought
+        )
+
+    def plus(self, detection: Detection) -> "Detections":
+        """Return these and one more."""
+        return self + Detections((detection,))
+
+    def patterns(self, prepared: Prepared) -> Array:
+        """Return the main maps, as columns."""
+        maps = [one.maps[:, 0] for one in self.found if not one.is_further]
+        return np.array(maps).reshape(-1, len(prepared.mixing)).T
+
+    def room(self, prepared: Prepared) -> int:
+        """Return how many more maps would still leave some signal."""
+        taken = sum(one.maps.shape[1] for one in self.found)
+        return max(min(int(prepared.is_used.sum()), prepared.data.rank) - taken - 1, 0)
+
+    def taken(self, prepared: Prepared) -> Array:
+        """Return orthonormal rows that span the main maps' directions in whitened space."""
+        return qr_rows((prepared.whitener @ self.patterns(prepared)).T)
+
+    def free(self, prepared: Prepared, unmixing: Array) -> Array:
+        """Return rows of unit length that hold nothing of what was found, or zeros."""
+        taken = self.taken(prepared)
+        rest = unit_rows(unmixing) - unit_rows(unmixing) @ taken.T @ taken
+        return unit_rows(rest) * (np.linalg.norm(rest, axis=-1, keepdims=True) > 1e-4)
+
+    def source(
+        self, prepared: Prepared, label: str, unmixing: Array, verdict: Verdict
+    ) -> Detection:
+        """Return the detection of a source that was found in whitened space."""
+        unmixing = self.free(prepared, unmixing)
+        maps = prepared.mixing @ unmixing[:, np.newaxis]
+        return Detection(label, verdict, maps, unmixing=unmixing)

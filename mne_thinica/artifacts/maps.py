@@ -1,0 +1,90 @@
+"""The maps of what repeats with an artifact's events."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.data.linalg import Array, unit_rows
+from ..core.tica.guided import NoiseCovariance
+from ..core.tica.optimizers import Stopping
+from .detections import Detection, Detections
+from .events import Events, Waves
+from .prepared import Prepared
+from .registry import ARTIFACTS
+
+ABOVE_CHANCE = 1.5  # a map's size in the average, over that which noise alone gives
+_RIDGE = 0.01  # of the median channel's variance
+_LEAST_EVENTS = 4
+_SHUFFLES = 6
+_FOLDS = 4
+
+
+def with_maps(
+    detection: Detection, prepared: Prepared, earlier: Detections, stopping: Stopping
+) -> Detection:
+    """Estimate an artifact's maps from its average: the main one, and those that beat chance.
+
+    The main map is Thin ICA's, with the power of the event-locked average as its contrast.
+    """
+    if not (events := detection.events):
+        return detection
+    stopped, room = earlier.patterns(prepared), earlier.room(prepared)
+    maps, sizes = repeating_maps(prepared, events, stopped, ARTIFACTS[detection.label].most_maps)
+    count = int(np.cumprod((sizes > ABOVE_CHANCE) | _is_main(len(sizes), detection)).sum())
+    maps = maps[:, : min(count, room)]
+    if detection.is_further or not maps.size:
+        return replace(detection, maps=maps, is_further=True)
+    average = events.waves.average * events.emphasis(prepared.is_used)
+    start = detection.maps[:, 0] if detection.maps.size else maps[:, 0]
+    main, solution = prepared.forgiving(_RIDGE).extract(average, start, stopped, stopping)
+    return replace(detection, maps=np.c_[unit_rows(main), maps[:, 1:]], solution=solution)
+
+
+def _is_main(count: int, detection: Detection) -> Array:
+    return np.arange(count) < (not detection.is_further)
+
+
+def repeating_maps(
+    prepared: Prepared, events: Events, stopped: Array, most: int
+) -> tuple[Array, Array]:
+    """Return the average's largest maps beside the ``stopped`` ones, and their sizes over chance.
+
+    Chance is the largest map of the same average with random signs, in which nothing repeats.
+    """
+    noise, waves = prepared.forgiving(_RIDGE), events.waves
+    emphasis = events.emphasis(prepared.is_used)
+    free = np.eye(len(stopped)) - stopped @ noise.filters(stopped)
+    average = free @ waves.average * emphasis
+    axes, sizes, shapes = np.linalg.svd(noise.whitener @ average, full_matrices=False)
+    maps = unit_rows(shapes[:most] @ average.T).T
+    if len(waves) < _LEAST_EVENTS:
+        return maps, np.zeros(maps.shape[1])
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (_SHUFFLES, len(waves)))
+    deviations = (waves.values - waves.average.astype(np.float32)) * waves.shares[..., np.newaxis]
+    shuffled = noise.whitener @ free @ np.tensordot(signs, deviations, 1) * emphasis
+    chances = []
+    for axis in axes.T[:most]:  # along a true map, the events differ in size too
+        shuffled -= axis[:, np.newaxis] * (axis @ shuffled)[:, np.newaxis]
+        chances.append(np.linalg.eigvalsh(shuffled.mT @ shuffled)[:, -1].mean())
+    chance = np.sqrt(np.abs(chances) * len(waves) / (len(waves) - 1))
+    return maps, sizes[:most] / np.maximum(chance, 1e-3 * sizes[0] + 1e-300)
+
+
+def held_out_share(waves: Waves, stopped: Array, noise: NoiseCovariance) -> float:
+    """Return the share of a source that repeats with events on which its filter was not learnt.
+
+    The source is the best one, of those that hold nothing of the patterns ``stopped``. The
+    average of noise has a best source too, but there this share is about zero.
+    """
+    whitener = noise.whitener - noise.whitener @ stopped @ noise.filters(stopped)
+    folds = np.arange(len(waves)) % min(len(waves), _FOLDS)
+    shares = []
+    for fold in np.unique(folds):
+        learnt, tested = whitener @ waves[folds != fold].average, waves[folds == fold]
+        shape = np.linalg.eigh(learnt.T @ learnt)[1][:, -1]
+        outputs = (learnt @ shape @ whitener).astype(tested.values.dtype) @ tested.values
+        weights = tested.votes[:, noise.is_used.argmax()]
+        size = weights @ (outputs @ shape) / weights.sum()
+        power = weights @ np.vecdot(outputs, outputs) / weights.sum()
+        shares.append(size * abs(size) / max(power, 1e-300))
+    return float(max(np.mean(shares) - 2 * np.std(shares) / len(shares) ** 0.5, 0))

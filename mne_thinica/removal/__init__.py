@@ -1,0 +1,1 @@
+"""Removing what was found: the filters, their effects, and what is worth its cost."""

@@ -1,0 +1,66 @@
+"""The spectrum of the sensors between the eyes' events, which the filters are to leave alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.data.linalg import Array
+from ..core.data.segments import covered
+from ..core.signal.events import locked_waves
+from ..core.signal.filters import frames, sinusoids
+
+_FRAME = 0.5  # seconds
+_FREQS = np.r_[0:64:2, 70:100:10].astype(float)
+_MOST_FRAMES = 600
+_LEAST_SHARE = 0.3  # of the frames; where events leave less, the frames furthest from them count
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Short frames of time, and the frequencies at which signals are measured in them.
+
+    Attributes
+    ----------
+    samples : array of int, shape (n_frames, n_times)
+        The samples of each frame.
+    freqs, widths : array, shape (n_freqs,)
+        The frequencies, and the Hz that each stands for.
+    sfreq : float
+        The sampling rate.
+    """
+
+    samples: Array
+    freqs: Array
+    widths: Array
+    sfreq: float
+
+    @classmethod
+    def between(cls, spans: Array, lengths: Array, sfreq: float, n_channels: int) -> "Frames":
+        """Choose frames that avoid some spans, in segments that lie end to end."""
+        most = max(_MOST_FRAMES, 2 * n_channels)
+        samples = frames(lengths, max(round(_FRAME * sfreq), 1), round(most / _LEAST_SHARE))
+        probes = samples[:, np.linspace(0, samples.shape[1] - 1, 7).astype(int)[1:-1]]
+        overlap = covered(spans, probes).sum(axis=1)
+        samples = samples[overlap <= np.quantile(overlap, _LEAST_SHARE)]
+        freqs = _FREQS[: np.searchsorted(_FREQS, sfreq / 2)]
+        widths = np.diff(freqs, append=min(100, sfreq / 2)) / np.where(freqs, 1, 2)
+        return cls(samples[:: -(-len(samples) // most)], freqs, widths, sfreq)
+
+    def amplitudes(self, signals: Array, mixing: Array | None = None) -> Array:
+        """Return ``mixing @ signals`` as (freqs, rows, values), whose squares sum to power."""
+        basis = sinusoids(self.freqs, self.samples.shape[1], self.sfreq)
+        basis *= np.sqrt(self.widths / len(self.samples)).repeat(2)
+        values = locked_waves(signals, self.samples, basis)
+        values = values.reshape(len(values), len(signals), len(self.freqs), 2).transpose(2, 1, 3, 0)
+        values = values.reshape(len(self.freqs), len(signals), 2 * len(self.samples))
+        return values if mixing is None else mixing.astype(values.dtype) @ values
+
+
+def band_covariances(amplitudes: Array, bands: Array) -> Array:
+    """Return the covariance in each band. A row of ``bands`` weighs the frequencies."""
+    covariances = np.zeros((len(bands), amplitudes.shape[1], amplitudes.shape[1]))
+    for values, weights in zip(amplitudes, bands.T, strict=True):
+        products = values @ values.T
+        for band in np.flatnonzero(weights):
+            covariances[band] += weights[band] * products
+    return covariances

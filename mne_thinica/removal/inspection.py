@@ -1,0 +1,117 @@
+"""All that the filters and their verification need of a recording, without its samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..artifacts.detections import Detections
+from ..artifacts.line import Harmonics, line_frequencies
+from ..artifacts.prepared import Origin, Prepared
+from ..artifacts.registry import NAMES, is_ocular
+from ..artifacts.safety import is_spared
+from ..core.data.linalg import Array
+from .frames import Frames
+
+ALPHA = (8, 13)
+MAINS_FRAMES = 40
+_LEAST_PLACED = 8  # sensors, under which blinks are easily missed
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A recording's artifacts and its activity between them, in units of each type's scale.
+
+    Attributes
+    ----------
+    detections : Detections
+        The artifacts.
+    frames : Frames
+        The time between the eyes' events.
+    amplitudes : array, shape (n_freqs, n_channels, n_values)
+        The sensors in those frames.
+    mains : dict of Harmonics
+        The sensors at each possible line frequency.
+    origins : tuple of Origin
+        Each run's faults, and where the samples came from.
+    lengths : array of int
+        The length of each segment of the samples.
+    names, types, scales, is_used : array, shape (n_channels,)
+        The channels, and which of them count in a measure.
+    rear : array of int
+        The channels at the back of the head.
+    refused : dict of str
+        The leads that do not hold their signal.
+    spared : tuple of str
+        The labels that stay in such data unless they are asked for by name.
+    can_see_blinks : bool
+        Whether there are enough positions, or a lead, to be sure that no blinks were missed.
+    """
+
+    detections: Detections
+    frames: Frames
+    amplitudes: Array
+    mains: dict[float, Harmonics]
+    origins: tuple[Origin, ...]
+    lengths: Array
+    names: Array
+    types: Array
+    scales: Array
+    is_used: Array
+    rear: Array
+    refused: dict[str, str]
+    spared: tuple[str, ...]
+    can_see_blinks: bool
+
+    @property
+    def sfreq(self) -> float:
+        """The sampling rate."""
+        return self.frames.sfreq
+
+
+def inspect(prepared: Prepared, detections: Detections) -> Inspection:
+    """Measure a recording between the events that were found in it."""
+    z, lengths, sfreq, geometry = (
+        prepared.data.z,
+        prepared.lengths,
+        prepared.sfreq,
+        prepared.geometry,
+    )
+    frames = Frames.between(eye_spans(detections), lengths, sfreq, len(prepared.mixing))
+    amplitudes = frames.amplitudes(z, prepared.mixing)
+    is_used = prepared.is_used if prepared.is_used.any() else prepared.is_sound
+    return Inspection(
+        detections,
+        frames,
+        amplitudes,
+        {
+            line: Harmonics.of(z, lengths, sfreq, line, MAINS_FRAMES).mixed(prepared.mixing)
+            for line in line_frequencies(prepared)
+        },
+        prepared.origins,
+        lengths,
+        np.array(prepared.recording.info.ch_names),
+        prepared.types,
+        prepared.scales,
+        is_used,
+        geometry.posterior if len(geometry.posterior) else _most_alpha(frames, amplitudes, is_used),
+        prepared.leads.refused,
+        tuple(label for label in NAMES if is_spared(label, prepared)),
+        len(geometry.eeg) + len(geometry.meg) >= _LEAST_PLACED or bool(prepared.leads.eog),
+    )
+
+
+def eye_spans(detections: Detections) -> Array:
+    """Return the start and stop of every blink and saccade."""
+    eyes = [one.events.spans for one in detections.found if one.events and is_ocular(one.label)]
+    return np.vstack([np.empty((0, 2), int), *eyes])
+
+
+def _most_alpha(frames: Frames, amplitudes: Array, is_used: Array) -> Array:
+    """Return the quarter of the channels where alpha stands out most.
+
+    By size alone they would be those over the eyes, wherever the reference is near the back.
+    """
+    power, used = np.vecdot(amplitudes, amplitudes).astype(float), np.flatnonzero(is_used)
+    alpha = power[(frames.freqs >= ALPHA[0]) & (frames.freqs < ALPHA[1])].sum(axis=0)
+    shares = alpha / (power[frames.freqs <= 20].sum(axis=0) + 1e-300)
+    return used[np.argsort(-shares[used])[: -(-len(used) // 4)]]

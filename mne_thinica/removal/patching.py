@@ -1,0 +1,196 @@
+"""Doing without a channel wherever it is faulty, so that its fault stays in it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from ..core.data.linalg import Array
+from ..core.data.segments import Segments, runs_of
+from ..quality import faults
+from ..quality.faults import Windows
+from .wiener import largest_gains
+
+_RIDGE = 1e-3  # of the median channel's variance
+_COMMON = 100.0  # likewise: the variance of what all electrodes may share
+_PASSED = 30.0  # times their power: the artifacts must be predicted whole
+_FOCAL = 0.35  # a map's second largest value over its largest
+_TAIL_WINDOWS = 24  # before and after a pop, in which its tail is followed
+_SETTLED_SPREADS = 3.0
+_SETTLED_SHARE = 0.02  # of a pop's size
+
+
+@dataclass(frozen=True)
+class SensorModel:
+    """What an ICA knows of its sensors.
+
+    ``mixing()`` gives the patterns of all its unit sources, and ``maps`` are those that go.
+    """
+
+    mixing: Callable[[], Array]
+    maps: Array
+    types: Array
+
+    @cached_property
+    def covariance(self) -> Array:
+        """The covariance under which the ICA's own filters are the best."""
+        mixing = self.mixing()
+        return mixing @ mixing.T
+
+    @cached_property
+    def spreads(self) -> Array:
+        """For each channel, the median standard deviation of its type."""
+        levels = np.empty(len(self.types))
+        for ch_type in np.unique(self.types):
+            is_alike = self.types == ch_type
+            levels[is_alike] = np.median(self.covariance.diagonal()[is_alike])
+        return np.sqrt(np.where(levels > 0, levels, 1))
+
+    @cached_property
+    def expected(self) -> Array:
+        """The covariance in units of ``spreads``, with the artifacts enlarged and a ridge."""
+        covariance = self.covariance + _PASSED * self.maps @ self.maps.T
+        return covariance / np.outer(self.spreads, self.spreads) + _RIDGE * np.eye(len(self.types))
+
+    def prediction(self, is_faulty: Array, is_sound: Array) -> Array:
+        """Return the rows that predict the faulty channels from the sound ones.
+
+        A fault reaches every electrode through an average reference, so what all share is kept.
+        """
+        is_eeg = (self.types == "eeg") & ((self.types[is_sound] == "eeg").sum() > 3)
+        covariance = self.expected + _COMMON * np.outer(is_eeg, is_eeg)
+        rows = np.zeros((is_faulty.sum(), len(is_sound)))
+        rows[:, is_sound] = np.linalg.solve(
+            covariance[np.ix_(is_sound, is_sound)], covariance[np.ix_(is_sound, is_faulty)]
+        ).T
+        return rows * self.spreads[is_faulty, np.newaxis] / self.spreads
+
+    def without(self, is_faulty: Array, is_sound: Array) -> Array:
+        """Return the matrix that replaces some channels by their prediction."""
+        matrix = np.eye(len(is_faulty))
+        matrix[is_faulty] = self.prediction(is_faulty, is_sound)
+        return matrix
+
+    def weighted(self, weights: Array) -> Array:
+        """Tell which channels some filters use."""
+        sizes = abs(weights * self.spreads).reshape(-1, len(self.types)).max(axis=0)
+        return sizes > 1e-8 * sizes.max()
+
+
+def leaks(maps: Array, weights: Array, groups: list[Array]) -> Array:
+    """Return each channel's largest gain, in any band, into the others of its type.
+
+    It is 0 for a channel on which a component is meant to act alone, as on its pops.
+    """
+    gains = np.zeros(len(maps))
+    for group in groups:
+        patterns = maps[group]
+        gains[group] = np.max([largest_gains(patterns, band[:, group]) for band in weights], axis=0)
+        sizes = abs(patterns - np.sort(patterns, axis=0)[len(group) // 2])
+        second, first = np.sort(sizes, axis=0)[-2:]
+        gains[group[sizes.argmax(axis=0)[second < _FOCAL * first]]] = 0
+    return gains
+
+
+def harmful(windows: Windows, groups: list[Array], gains: Callable[[], Array]) -> Array:
+    """Return, for each window and channel, whether a fault there would reach the other channels."""
+    is_faulty, drifts = windows.faults > faults.GLITCH, faults.drifting(windows, groups)
+    if not (len(drifts) or (windows.faults == faults.GLITCH).any()):
+        return is_faulty
+    leaking = gains()
+    for group in groups:
+        usual = np.median(windows.ranges[:, group], axis=1, keepdims=True)
+        is_felt = windows.ranges[:, group] * leaking[group] > usual / 2
+        is_faulty[:, group] |= (windows.faults[:, group] == faults.GLITCH) & is_felt
+        own = np.intersect1d(drifts, group)
+        is_faulty[:, own] |= (
+            np.ptp(windows.means[:, own], axis=0) * leaking[own] > np.median(usual) / 2
+        )
+    return is_faulty
+
+
+def with_tails(
+    windows: Windows, homes: Array, is_faulty: Array, model: SensorModel, is_used: Array
+) -> Array:
+    """Extend each pop until its channel again does what the others predict.
+
+    ``homes`` gives each window's segment. A step that never returns lasts to the segment's end.
+    """
+    extended, is_pop = is_faulty.copy(), is_faulty & (windows.faults == faults.GLITCH)
+    for channel in np.flatnonzero(is_pop.any(axis=0)):
+        is_own = np.arange(is_faulty.shape[1]) == channel
+        errors = windows.means @ (is_own - model.prediction(is_own, is_used & ~is_own)[0])
+        for first, last in runs_of(is_pop[:, channel]).tolist():
+            low, high = np.searchsorted(homes, homes[first] + np.array([0, 1]))
+            start, stop = max(first - _TAIL_WINDOWS, low), min(last + _TAIL_WINDOWS, high)
+            # Another channel's fault spoils the prediction too, and says nothing of this one.
+            is_known = ~is_faulty[start:stop].any(axis=1)
+            earlier = errors[start:first][is_known[: first - start]]
+            usual = earlier if len(earlier) > 2 else errors[start:stop][is_known]
+            if not len(usual):
+                continue
+            deviations = abs(errors[start:stop] - np.median(usual))
+            limit = max(
+                _SETTLED_SPREADS * 1.48 * np.median(abs(usual - np.median(usual))),
+                _SETTLED_SHARE * windows.ranges[first:last, channel].max(),
+            )
+            settled = start + np.flatnonzero(is_known & (deviations < limit))
+            before, after = settled[settled < first], settled[settled >= last]
+            extended[
+                before[-1] + 1 if len(before) else first : after[0] if len(after) else high, channel
+            ] = True
+    return extended
+
+
+def patched(
+    segments: Segments,
+    windows: Windows,
+    homes: Array,
+    is_faulty: Array,
+    model: SensorModel,
+    is_used: Array,
+) -> Segments:
+    """Return the data with each faulty span predicted from the other channels.
+
+    The prediction lacks the channel's offset. So each span is tilted to meet the channel at the
+    nearest sound windows, in its own segment if there are any.
+    """
+    changes = (is_faulty[1:] != is_faulty[:-1]).any(axis=1) | (np.diff(homes) != 0)
+    edges = np.r_[0, np.flatnonzero(changes) + 1, len(homes)].tolist()
+    centres, solved, patches = windows.spans.mean(axis=1), {}, []
+    for first, last in pairwise(edges):
+        if not (is_own := is_faulty[first]).any():
+            continue
+        if (key := is_own.tobytes()) not in solved:
+            solved[key] = model.prediction(is_own, is_used & ~is_own)
+        anchors = _anchors(is_faulty, homes, first, last)
+        errors = windows.means[anchors][:, is_own] - windows.means[anchors] @ solved[key].T
+        span = windows.spans[first, 0], windows.spans[last - 1, 1]
+        patches.append((*span, is_own, solved[key], centres[anchors], errors.T))
+    starts, stops = np.array([patch[:2] for patch in patches]).T
+
+    def read(start: int, stop: int) -> Array:
+        block = segments.read(start, stop)
+        touched = patches[np.searchsorted(stops, start, "right") : np.searchsorted(starts, stop)]
+        block = block.copy() if touched else block
+        for low, high, is_own, rows, places, errors in touched:
+            samples = np.arange(max(low, start), min(high, stop))
+            part = block[:, samples[0] - start : samples[-1] + 1 - start]
+            tilts = [np.interp(samples, places, one) for one in errors]
+            part[is_own] = rows[:, ~is_own] @ part[~is_own] + tilts
+        return block
+
+    return replace(segments, read=read)
+
+
+def _anchors(is_faulty: Array, homes: Array, first: int, last: int) -> Array:
+    """Return the nearest windows on either side of a run in which no channel is faulty."""
+    for reach in (_TAIL_WINDOWS, len(homes)):
+        low = max(first - reach, 0)
+        sound = low + np.flatnonzero(~is_faulty[low : last + reach].any(axis=1))
+        at_home = sound[homes[sound] == homes[first]]
+        if len(sound := at_home if len(at_home) else sound):
+            return np.r_[sound[sound < first][-1:], sound[sound >= last][:1]]
+    return np.array([first])

@@ -1,0 +1,199 @@
+"""Every limit on a removal: what goes, and what is then a concern."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..artifacts.events import Events, Waves
+from ..artifacts.registry import is_ocular
+from ..core.data.linalg import Array
+from ..quality.record import Concern
+from . import text
+from .inspection import Inspection
+from .measure import Changes, Footprint, measure_changes, measure_gain, share_left
+
+#: The RMS that the brain's rhythms may lose between the events, as a share of theirs.
+MOST_HARM = 0.5
+#: A removal that is worth its cost only by bands may do this much harm when it is subtracted.
+MOST_NEEDLESS_HARM = MOST_HARM / 2
+_EYES_COUNT = 3.0  # times their power: what is left of them does not average out
+
+# Beyond these limits a cleaning has a concern.
+_MOST_BLINK_LEFT = 0.2  # of the average, in all and on any channel in any part of the time
+_MOST_LEFT = 0.5  # of any other artifact
+_MOST_ALPHA_CHANGE = 0.1  # of the power at the back of the head
+_MOST_GROWTH = 1.1  # of any channel's RMS
+_MOST_BAD = 0.25  # of the channels, or of the time
+_LEAST_GROSS = 3  # windows, which can hide blinks
+_VISIBLE = 2.0  # an average's peak, over a usual channel's RMS
+_FAINT = 0.85  # so a blink under about four times the noise is too small to be sure of
+_STRONG = 0.6  # of the largest channel
+_MOST_PARTS = 6
+_LEAST_IN_PART = 4
+
+
+class Candidate(NamedTuple):
+    """Components that go or stay together, and the events of their artifact."""
+
+    label: str
+    components: list[int]
+    events: list[Events]
+
+
+def choose(
+    candidates: list[Candidate],
+    inspection: Inspection,
+    removal: Footprint,
+    subtraction: Footprint,
+) -> dict[int, str]:
+    """Return, by their place, the reason for each candidate that must stay in the data.
+
+    Each is tried in turn, beside those that have passed. It must gain
+    more than it costs, and the harm of all together must stay within the limit. Other programs
+    subtract the components whole, so that must do no great harm either.
+    """
+    chosen: list[int] = []
+    reasons = {}
+    for place, candidate in enumerate(candidates):
+        is_worth, harm = _weigh(candidate, inspection, removal)
+        is_worth_whole, whole_harm = (
+            (is_worth, harm)
+            if subtraction is removal
+            else _weigh(candidate, inspection, subtraction)
+        )
+        total = whole_harm
+        if chosen and is_worth:
+            together = subtraction.of_components([*chosen, *candidate.components])
+            total = measure_changes(inspection, together).harm(inspection.is_used)
+        if not is_worth:
+            reasons[place] = text.TOO_COSTLY
+        elif max(harm, total) > MOST_HARM:
+            reasons[place] = text.too_harmful(max(harm, total))
+        elif not is_worth_whole and whole_harm > MOST_NEEDLESS_HARM:
+            reasons[place] = text.too_harmful(whole_harm)
+        else:
+            chosen += candidate.components
+    return reasons
+
+
+def _weigh(
+    candidate: Candidate, inspection: Inspection, footprint: Footprint
+) -> tuple[bool, float]:
+    """Tell whether a candidate gains more than it costs, and return its harm."""
+    own = footprint.of_components(candidate.components)
+    changes, gain = (
+        measure_changes(inspection, own),
+        measure_gain(inspection, own, candidate.events),
+    )
+    gain *= _EYES_COUNT if is_ocular(candidate.label) else 1
+    # Of some artifacts, such as ICLabel's channel noise, no gain can be measured.
+    has_gain = bool(candidate.events) or candidate.label in ("line", "muscle")
+    return gain >= changes.cost or not has_gain, changes.harm(inspection.is_used)
+
+
+def artifact_concerns(
+    inspection: Inspection, footprint: Footprint, left: dict[str, float], withheld: dict[str, str]
+) -> Iterator[Concern]:
+    """Yield what is in doubt about the artifacts in the cleaned data."""
+    found, is_used = inspection.detections, inspection.is_used
+    for doubt in found.doubts:
+        if share_left(doubt.events, footprint.after(doubt.events), is_used) > _MOST_LEFT:
+            yield text.doubtful(doubt)
+    for one in found.found:
+        if one.events:
+            yield from _about_events(inspection, footprint, one.label, one.events, withheld)
+    for label in ("line", "muscle"):
+        if label in withheld and left.get(label, 1) > _MOST_LEFT:
+            yield text.withheld(label, None, withheld[label])
+    if left.get("line", 0) > _MOST_LEFT and "line" not in withheld:
+        yield text.left("line", left["line"])
+    if "blink" in found.sought and "blink" not in left and not found.doubts:
+        if not inspection.can_see_blinks:
+            yield text.EASILY_MISSED
+        elif _is_gross(inspection).sum() >= _LEAST_GROSS:
+            yield text.HIDDEN
+
+
+def _about_events(
+    inspection: Inspection,
+    footprint: Footprint,
+    label: str,
+    events: Events,
+    withheld: dict[str, str],
+) -> Iterator[Concern]:
+    is_used, after = inspection.is_used, footprint.after(events)
+    share, wave = share_left(events, after, is_used), events.waves.average[is_used] @ events.basis.T
+    noise = _noise(events, is_used)
+    is_removed = label in footprint.labels
+    if label != "blink" and not is_removed and abs(wave).max() <= _VISIBLE * noise:
+        return
+    if share > (_MOST_BLINK_LEFT if label == "blink" else _MOST_LEFT):
+        if label in withheld and share > _MOST_LEFT:
+            yield text.withheld(label, len(events.samples), withheld[label])
+        elif is_removed or label != "ecg" or inspection.spared != ("ecg",):
+            yield text.left(label, share)
+        # The reference of many a recording picks up the heart, and keeping that is no doubt.
+        elif inspection.refused or np.median(wave.std(axis=1)) >= noise:
+            yield text.PULSE_KEPT
+    elif label == "blink":
+        sizes = np.linalg.norm(events.waves.average, axis=1) * is_used
+        strong = sizes >= _STRONG * sizes.max()
+        plain = np.linalg.norm(after.average[strong]) / np.linalg.norm(sizes[strong])
+        is_meg = np.isin(inspection.types, ["mag", "grad"]).any()
+        worst, channel, samples = _worst_part(events.waves, after, is_used)
+        if max(plain, _FAINT * noise / abs(wave).max()) > _MOST_BLINK_LEFT and not is_meg:
+            yield text.FAINT
+        elif worst > _MOST_BLINK_LEFT:
+            yield text.left_in_part(
+                label, worst, inspection.names[channel], samples, inspection.origins
+            )
+
+
+def _noise(events: Events, is_used: Array) -> float:
+    """Return the RMS of what does not repeat, in a usual channel around a usual event."""
+    waves = events.waves
+    deviations = (waves.values - waves.average)[:, is_used, 1:]
+    power = np.vecdot(deviations, deviations) * np.bincount(events.pools)[:, np.newaxis]
+    return float(np.sqrt(np.median(power) / len(events.basis)))
+
+
+def _worst_part(before: Waves, after: Waves, is_used: Array) -> tuple[float, int, Array]:
+    """Return the most that is surely left on any channel in any part of the time, and where."""
+    channels, worst = np.flatnonzero(is_used), (0.0, 0, before.samples)
+    count = min(len(before) // _LEAST_IN_PART, _MOST_PARTS)
+    for rows in np.array_split(np.arange(len(before)), max(count, 1)):
+        # Each event's size in each channel, along the wave where it is largest.
+        average = before[rows].average[channels]
+        wave = average[np.linalg.norm(average, axis=1).argmax()]
+        sizes = after.values[rows][:, channels] @ (wave / max(wave @ wave, 1e-300))
+        errors = sizes.std(axis=0) / max(len(rows) - 1, 1) ** 0.5
+        sure = abs(sizes.mean(axis=0)) - (2 + 6 / len(rows)) * errors
+        if sure.max() > worst[0]:
+            worst = float(sure.max()), int(channels[sure.argmax()]), before.samples[rows]
+    return worst
+
+
+def signal_concerns(inspection: Inspection, changes: Changes, alpha: float) -> Iterator[Concern]:
+    """Yield what is in doubt about the brain signal."""
+    if (harm := changes.harm(inspection.is_used)) > MOST_HARM:
+        yield text.harmed(harm)
+    if abs(alpha) > _MOST_ALPHA_CHANGE:
+        yield text.alpha_changed(alpha)
+    before, after = (changes.power(one, (0, 21)) for one in (changes.before, changes.after))
+    is_judged = inspection.is_used & (before > 1e-6 * np.median(before))
+    growth = np.sqrt(after / (before + 1e-300)) * is_judged
+    if growth.max() > _MOST_GROWTH:
+        yield text.grown(inspection.names[growth.argmax()], growth.max())
+
+
+def recording_concerns(inspection: Inspection, bad: dict[str, str]) -> Iterator[Concern]:
+    """Yield what is in doubt about the recording itself."""
+    if len(bad) > _MOST_BAD * len(inspection.names):
+        yield text.many_bad(bad, len(inspection.names))
+    if (gross := _is_gross(inspection).mean()) > _MOST_BAD:
+        yield text.much_gross(gross)
+
+
+def _is_gross(inspection: Inspection) -> Array:
+    return np.concatenate([origin.screening.is_gross for origin in inspection.origins])
