@@ -15,7 +15,9 @@ def _averages(pair, rows, peaks, band, seconds):
     sfreq, reach = pair[0].info["sfreq"], round(seconds * pair[0].info["sfreq"])
     peaks = peaks[(peaks >= reach) & (peaks < pair[0].n_times - reach)]
     courses = np.array([rows @ raw.get_data() for raw in pair])
-    return real.band(courses, sfreq, *band)[..., peaks[:, np.newaxis] + np.arange(-reach, reach + 1)]
+    return real.band(courses, sfreq, *band)[
+        ..., peaks[:, np.newaxis] + np.arange(-reach, reach + 1)
+    ]
 
 
 def weights(raw, **electrodes):
@@ -108,7 +110,9 @@ def change_between(raw, cleaned, bands):
     is_event[np.r_[forehead_blinks(raw), glances(raw)[0]]] = 1
     is_quiet = np.convolve(is_event, np.ones(int(sfreq)), "same") == 0
     both = np.array([raw.get_data() - cleaned.get_data(), raw.get_data()])
-    sizes = [np.linalg.norm(real.band(both, sfreq, *one)[..., is_quiet], axis=(1, 2)) for one in bands]
+    sizes = [
+        np.linalg.norm(real.band(both, sfreq, *one)[..., is_quiet], axis=(1, 2)) for one in bands
+    ]
     return [change / signal for change, signal in sizes]
 
 

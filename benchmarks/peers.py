@@ -5,7 +5,7 @@ from functools import partial
 
 import mne
 import numpy as np
-from mne.preprocessing import ICA, EOGRegression, compute_proj_eog
+from mne.preprocessing import ICA
 
 from mne_thinica.adapters.positions import place_electrodes
 
@@ -78,29 +78,6 @@ def clean_knowing(name, raw, course):
     ica = fit_mne(name, high)
     index = abs(ica.get_sources(high).get_data() @ (course - course.mean())).argmax()
     return ica.apply(raw.copy(), exclude=[index])
-
-
-def with_eog(raw, course):
-    """Return a copy of the EEG with ``course`` as its EOG channel."""
-    lead = mne.io.RawArray([course], mne.create_info(["lead"], raw.info["sfreq"], "eog"))
-    return raw.copy().add_channels([lead], force_update_info=True)
-
-
-def regress_eog(raw, eog):
-    """Clean with MNE's ``EOGRegression``, and return the data."""
-    # An empty list tells MNE that the EEG has its reference already.
-    both = with_eog(raw, eog).set_eeg_reference([])
-    return EOGRegression().fit(both).apply(both).get_data(raw.ch_names)
-
-
-def project_blink(raw, course, n_eeg=1):
-    """Clean with MNE's SSP, on the blinks that it finds in ``course``, and return the data.
-
-    One projector suits a blink better than the default of two, and no blink is rejected.
-    """
-    both = with_eog(raw, course)
-    projectors, _ = compute_proj_eog(both, n_eeg=n_eeg, reject=None, no_proj=True)
-    return both.add_proj(projectors).apply_proj().get_data(raw.ch_names)
 
 
 def infomax_of(raw):

@@ -108,12 +108,16 @@ def cortical_maps(raw, rng, count=40):
 def spikes(raw, electrode, rng):
     """Return the map and the course of spike-and-waves of 100 µV, from 15 mm under an electrode."""
     _, trans, centre, directions, _ = _head()
-    place = mne.transforms.apply_trans(trans, template_positions(mne.create_info([electrode], 1.0, "eeg")))
+    place = mne.transforms.apply_trans(
+        trans, template_positions(mne.create_info([electrode], 1.0, "eeg"))
+    )
     nearest = (directions @ (place - centre).T).argmax(axis=0)
     course = np.zeros(raw.n_times)
     for onset in np.cumsum(rng.uniform(3, 7, int(raw.times[-1]))):
         delays = raw.times - onset
-        course -= np.exp(-0.5 * (delays / 0.012) ** 2) + 0.6 * np.exp(-0.5 * ((delays - 0.18) / 0.07) ** 2)
+        course -= np.exp(-0.5 * (delays / 0.012) ** 2) + 0.6 * np.exp(
+            -0.5 * ((delays - 0.18) / 0.07) ** 2
+        )
     return _dipole_maps(raw, nearest, 0.015, directions[nearest], rng)[:, 0], 100e-6 * course
 
 

@@ -229,7 +229,9 @@ def references():
     for group in GROUPS:
         for measure, rows in zip(("plain", "beyond chance"), left_rows(group).T, strict=True):
             cells = (spread(one) for one in rows)
-            table.add(group, measure, *cells, count(rows.ravel() > 0.2), spread(np.ptp(rows, axis=0)))
+            table.add(
+                group, measure, *cells, count(rows.ravel() > 0.2), spread(np.ptp(rows, axis=0))
+            )
     yield table
 
 
@@ -248,7 +250,9 @@ def spikes():
     )
     for group in GROUPS:
         for electrode, kept in zip(SPIKE_SITES, spike_rows(group).T, strict=True):
-            table.add(group, electrode, 100 * np.median(kept), count(kept >= 0.85), count(kept < 0.5))
+            table.add(
+                group, electrode, 100 * np.median(kept), count(kept >= 0.85), count(kept < 0.5)
+            )
     yield table
 
 

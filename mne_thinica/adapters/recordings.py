@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import mne
@@ -66,15 +67,18 @@ def whole(inst: Instance | mne.Evoked, picks: Array) -> Segments:
                 return inst.get_data(picks, item=slice(first, last), verbose="error")
 
         return Segments.from_epochs(fetch, len(inst.events), len(picks), len(inst.times))
-
-    def read(start: int, stop: int) -> Array:
-        if data is not None:
-            return data[rows, start:stop]
-        with _disk:
-            return inst[picks, start:stop][0]
-
+    read = partial(_read_disk, inst, picks) if data is None else partial(_read_array, data, rows)
     n_times = inst.n_times if data is None else data.shape[1]
     return Segments(read, np.array([[0, n_times]]), len(picks))
+
+
+def _read_disk(raw: mne.io.BaseRaw, picks: Array, start: int, stop: int) -> Array:
+    with _disk:
+        return raw[picks, start:stop][0]
+
+
+def _read_array(data: Array, rows: Array | slice, start: int, stop: int) -> Array:
+    return data[rows, start:stop]
 
 
 def sample_range(raw: mne.io.BaseRaw, start: Any, stop: Any) -> tuple[int, int]:

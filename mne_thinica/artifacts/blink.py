@@ -17,7 +17,7 @@ from .detections import Detection, Detections, Doubt
 from .events import Events, cut_events, single_waves
 from .eyes import Candidate
 from .features import weigh
-from .findings import Verdict
+from .findings import THRESHOLD, Verdict
 from .prepared import Prepared
 from .safety import guarded
 
@@ -107,22 +107,22 @@ def judge(prepared: Prepared, course: Array, pattern: Array) -> Verdict:
 
 
 def find(prepared: Prepared, earlier: Detections) -> Detections:
-    """Find the blinks, or else what looks like them."""
-    tried = _search(prepared, earlier.patterns(prepared))
-    if tried and tried[0][1].holds:
+    """Find blinks that the earlier maps do not explain, or else what looks like them.
+
+    Beside known blinks, those are another person's, or follow a change of the cap. They must stand
+    out more than the first.
+    """
+    stopped = earlier.patterns(prepared)
+    if is_again := bool(len(prepared.blinks)):
+        starts = islice(_recurring_maps(prepared, stopped, _OTHER_SOURCE), 1)
+        tried = [_follow(prepared, start, stopped) for start in starts]
+    else:
+        tried = _search(prepared, stopped)
+    if tried and tried[0][1].score >= (_STOP_SEARCH_SCORE if is_again else THRESHOLD):
         candidate, verdict = tried[0]
         events = cut(prepared, candidate.samples, candidate.votes)
         return Detections((Detection("blink", verdict, candidate.pattern[:, np.newaxis], events),))
-    return _doubts(prepared, tried, _WARN_IF_KEPT_SCORE)
-
-
-def look_again(prepared: Prepared, found: Detections) -> Detections:
-    """Look for waves like blinks that the maps which were found do not explain."""
-    stopped = found.patterns(prepared)
-    starts = islice(_recurring_maps(prepared, stopped, _OTHER_SOURCE), min(found.room(prepared), 1))
-    return _doubts(
-        prepared, [_follow(prepared, one, stopped) for one in starts], _STOP_SEARCH_SCORE
-    )
+    return _doubts(prepared, tried, _STOP_SEARCH_SCORE if is_again else _WARN_IF_KEPT_SCORE)
 
 
 def _doubts(prepared: Prepared, tried: list[tuple[Candidate, Verdict]], least: float) -> Detections:
@@ -232,7 +232,8 @@ def _recurring_maps(prepared: Prepared, stopped: Array, least: float = 0) -> Ite
         return
     peaks = np.sort(peaks[np.argsort(-power[peaks])[: min(max(len(peaks) // 4, 8), 150)]])
     maps = prepared.maps(thinned.instants[peaks], _kernel(sfreq))
-    maps -= maps @ prepared.noise.filters(stopped).T @ stopped.T
+    if not len(prepared.blinks):  # a changed blink is followed by its own map, not by the change
+        maps -= maps @ prepared.noise.filters(stopped).T @ stopped.T
     shapes = prepared.shapes(maps)
     is_alike = (shapes @ shapes.T > 0.85) * 1.0
     weights = np.minimum(power[peaks] / np.median(power[peaks]), 4)

@@ -13,7 +13,7 @@ from .prepared import Prepared
 _WAVE_VALUES = 2**20
 _LEAST_ROWS = 100
 _MOST_POOLS = 64
-_SIGNAL_FLOOR = 10.0  # times an average's mean power, under which noise does not lower a weight
+_SIGNAL_FLOOR = 100.0  # times an average's mean power, under which noise does not lower a weight
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,11 @@ class Events:
     def spans(self) -> Array:
         """The start and stop of each event's wave."""
         return self.samples[:, np.newaxis] + np.array([-self.reach[0], self.reach[1]])
+
+    @property
+    def size(self) -> float:
+        """The length of the average wave over all channels."""
+        return float(np.linalg.norm(self.waves.average))
 
     @property
     def basis(self) -> Array:

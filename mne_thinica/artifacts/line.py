@@ -47,10 +47,11 @@ class Harmonics:
         # A flank beyond the highest frequency is taken from the other side.
         bins = np.where(bins < sfreq / 2, bins, 2 * freqs[:, np.newaxis] - bins - step)
         basis = sinusoids(bins.ravel(), samples.shape[1], sfreq) * (step / len(samples)) ** 0.5
-        values = locked_waves(signals, samples, basis).reshape(len(samples), -1, *bins.shape, 2)
+        values = locked_waves(signals, samples, basis)
+        values = values.reshape(*values.shape[:2], *bins.shape, 2).transpose(2, 1, 3, 0, 4)
         peaks, flanks = (
-            part.transpose(2, 1, 0, 3, 4).reshape(len(freqs), len(signals), -1).astype(float)
-            for part in np.split(values, [len(_PEAK)], axis=3)
+            part.reshape(*part.shape[:2], np.prod(part.shape[2:])).astype(float)
+            for part in np.split(values, [len(_PEAK)], axis=2)
         )
         return cls(freqs, peaks, flanks * (len(_PEAK) / len(_FLANKS)) ** 0.5)
 
@@ -111,7 +112,9 @@ def find(prepared: Prepared, earlier: Detections) -> Detections:
     """Find the directions with the most power at the harmonics; each phase is one of them."""
     data, found = prepared.data, Detections()
     for line in line_frequencies(prepared):
-        peaks = np.concatenate(Harmonics.of(data.z, data.lengths, prepared.sfreq, line, 256).peaks, 1)
+        peaks = np.concatenate(
+            Harmonics.of(data.z, data.lengths, prepared.sfreq, line, 256).peaks, 1
+        )
         taken = (earlier + found).taken(prepared)
         peaks -= taken.T @ (taken @ peaks)
         count = min(_MAX_COMPONENTS, data.rank - len(taken))

@@ -11,9 +11,10 @@ from .detections import Detection, Detections
 from .events import Events, Waves
 from .prepared import Prepared
 from .registry import ARTIFACTS
+from .safety import is_spared
 
 ABOVE_CHANCE = 1.5  # a map's size in the average, over that which noise alone gives
-_RIDGE = 0.01  # of the median channel's variance
+_RIDGE = 0.001  # of the median channel's variance
 _LEAST_EVENTS = 4
 _SHUFFLES = 6
 _FOLDS = 4
@@ -29,7 +30,9 @@ def with_maps(
     if not (events := detection.events):
         return detection
     stopped, room = earlier.patterns(prepared), earlier.room(prepared)
-    maps, sizes = repeating_maps(prepared, events, stopped, ARTIFACTS[detection.label].most_maps)
+    # What may be the brain's own activity loses no more than its main map.
+    most = 1 if is_spared(detection.label, prepared) else ARTIFACTS[detection.label].most_maps
+    maps, sizes = repeating_maps(prepared, events, stopped, most)
     count = int(np.cumprod((sizes > ABOVE_CHANCE) | _is_main(len(sizes), detection)).sum())
     maps = maps[:, : min(count, room)]
     if detection.is_further or not maps.size:

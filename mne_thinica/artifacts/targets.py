@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..core.tica.optimizers import Stopping
-from . import blink
 from .detections import Detections
 from .maps import with_maps
 from .prepared import Prepared
@@ -101,12 +100,12 @@ def find_targets(
             find: Any = find_channel if isinstance(target, str) else find_array
             found = extended(find(prepared, found, label, target), [label])
     for kind, artifact in ARTIFACTS.items():
-        if kind in kinds and (prepared.is_used.sum() > 1 or not artifact.window):
+        is_due = kind in kinds and (prepared.is_used.sum() > 1 or not artifact.window)
+        while is_due:
             new = module_of(kind).find(prepared, found)
-            has_blinks = kind == "blink" and new.found
-            if has_blinks:
-                prepared = prepared.without_blinks(new.found[0].events.spans)
+            if has_blinks := kind == "blink" and bool(new.found):
+                spans = np.vstack([prepared.blinks, new.found[0].events.spans])
+                prepared = prepared.without_blinks(spans)
             found = extended(replace(new, sought=(kind,)), kinds[kind])
-            if has_blinks:
-                found += blink.look_again(prepared, found)
+            is_due = has_blinks and found.room(prepared) > 0  # until no more blinks are found
     return prepared, found

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import mne
 import numpy as np
@@ -216,11 +217,16 @@ def _gross(segments: Segments, windows: Windows, is_used: Array) -> tuple[Array,
         is_wild = sizes[index] > _WILD and (abs(main) > abs(main).max() / 2).mean() < _BRIEF
         is_gross[index] = is_wild or np.median(np.ptp(waves, axis=1)) > _GROSS
     is_gross = binary_dilation(is_gross, mask=sizes > _GROSS * 2 / 3, iterations=2)
-    if is_high_passed(windows):
-        is_huge = (windows.ranges[:, is_used] > _SMEARED * usual[is_used]).any(axis=1)
-        is_huge &= is_gross | windows.faults[:, is_used].any(axis=1)
-        if (smeared := binary_dilation(is_huge, iterations=_SMEAR)).mean() < 0.5:
-            is_gross |= smeared
+    if is_high_passed(windows):  # the filter has spread what is huge over the windows around it
+        is_huge = (windows.ranges > _SMEARED * usual) & is_used
+        is_huge &= (is_gross | windows.faults[:, is_used].any(axis=1))[:, np.newaxis]
+        channels = is_huge.any(axis=0)
+        means = windows.means[:, channels] - np.median(windows.means[:, channels], axis=0)
+        is_moved = (
+            np.maximum(abs(means), windows.ranges[:, channels] / _GROSS) > usual[channels]
+        ).any(axis=1)
+        smeared = binary_dilation(is_huge.any(axis=1), iterations=_SMEAR, mask=is_moved)
+        is_gross |= smeared & ~is_huge.any(axis=1)
     chosen = np.flatnonzero(is_gross)
     step = len(chosen) // 200 + 1
     for index in chosen[::step].tolist():
@@ -249,6 +255,8 @@ def annotate(screenings: Sequence[Screening]) -> mne.Annotations:
 
 def finite(segments: Segments) -> Segments:
     """Return the same segments, with zeros for what is not finite."""
-    return replace(
-        segments, read=lambda a, b: np.nan_to_num(segments.read(a, b), posinf=0, neginf=0)
-    )
+    return replace(segments, read=partial(_read_finite, segments))
+
+
+def _read_finite(segments: Segments, start: int, stop: int) -> Array:
+    return np.nan_to_num(segments.read(start, stop), posinf=0, neginf=0)

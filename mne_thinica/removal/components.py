@@ -9,6 +9,7 @@ from mne.utils import warn
 from ..artifacts.detections import Detection
 from ..artifacts.findings import Verdict
 from ..artifacts.prepared import Prepared
+from ..artifacts.registry import is_ocular
 from ..core.data.linalg import Array
 from .covariances import Covariances
 from .wiener import error, prior_weight, unit_gain
@@ -78,11 +79,21 @@ def choose_components(
 def owners_of(found: Detection, components: tuple[Component, ...]) -> Array:
     """Return the component of each of a detection's maps, or -1 if it has none.
 
-    A further map belongs to its artifact's main component, and those of glances to the blinks'.
+    A further map belongs to its artifact's main component, and those of vertical glances to the
+    blinks'. A phase of the mains for which there was no room goes with another.
     """
     own = {one.place: index for index, one in enumerate(components) if one.detection is found}
-    blinks = (i for i, one in enumerate(components) if one.detection.label == "blink")
-    host = next(blinks, -1) if found.is_further and found.label == "saccade" else own.get(0, -1)
+    is_vertical = found.is_further and found.label == "saccade"
+    hosts = (
+        index
+        for index, one in enumerate(components)
+        if (
+            one.detection.label == "blink"
+            if is_vertical
+            else found.mains and one.detection.mains == found.mains
+        )
+    )
+    host = own[0] if 0 in own and not is_vertical else next(hosts, -1)
     return np.array([own.get(place, host) for place in range(found.maps.shape[1])], int)
 
 
@@ -102,11 +113,12 @@ def subtracting_filters(
     is_guided = np.array([one.detection.unmixing is None for one in components], bool)
     is_removed = np.array([one.detection.label not in kept for one in components], bool)
     if is_guided.any():
-        # The robust covariance carries a sub-band estimator's weights on the bands.
-        noise = covariances.noise.sum(axis=0) + prepared.noise.covariance[np.ix_(used, used)]
-        prior = 2 * covariances.priors.sum(axis=0)
+        noise, prior = covariances.noise.sum(axis=0), covariances.priors.sum(axis=0)
+        if prepared.emphasis:  # a sub-band estimator has its own weights on the bands
+            noise = (prepared.noise.covariance + np.diag(prepared.noise.ridge))[np.ix_(used, used)]
         filters[:, used] = unit_gain(patterns[used], noise)[0]
-        if (is_guided & is_removed).any():
+        is_eye = np.array([is_ocular(one.detection.label) for one in components])
+        if (is_eye := is_eye & is_removed).any():
             maps = patterns[used][:, is_removed]
 
             def solve(covariance: Array) -> Array:
@@ -114,7 +126,7 @@ def subtracting_filters(
 
             cost = partial(error, maps, noise=noise, powers=np.zeros((maps.shape[1],) * 2))
             weight = prior_weight(solve, cost, noise, prior)
-            filters[np.ix_(is_removed, used)] = solve(noise + weight * prior)
+            filters[np.ix_(is_eye, used)] = solve(noise + weight * prior)[is_eye[is_removed]]
     for index in np.flatnonzero(~is_guided):
         filters[index] = components[index].detection.unmixing @ prepared.whitener
     return patterns, np.linalg.solve(filters @ patterns, filters)

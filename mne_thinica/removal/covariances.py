@@ -10,7 +10,7 @@ from ..core.data.linalg import Array
 from ..core.signal.bands import triangles
 from ..quality.screening import is_high_passed
 from .frames import band_covariances
-from .inspection import Inspection, eye_spans
+from .inspection import Inspection, eye_events
 
 PEAKS = np.array([0.0, 4, 8, 13, 20, 35])  # Hz. Narrower low bands would smear evoked responses.
 N_SLOW = 2  # the bands in which any eye movement goes whole
@@ -32,10 +32,12 @@ class Covariances:
         The channels that may have a weight.
     noise : array, shape (n_bands, n_used, n_used)
         The activity between the eyes' events, at its full weight however rare, with a ridge.
-    priors : array, shape (n_bands, n_used, n_used)
-        Cortical activity that the data need not show, as large as each band's own.
+    priors : array, shape (N_SLOW, n_used, n_used)
+        Cortical activity that the data need not show, as large as each slow band's own.
     levels : array, shape (n_bands, n_used)
         The median variance of each channel's type.
+    drift : array, shape (n_used, n_used)
+        The part of the lowest band's noise that the working copy lacks.
     lacks_drift : bool
         Whether the data are high-passed, so that the lowest filter will meet what it never saw.
     """
@@ -44,6 +46,7 @@ class Covariances:
     noise: Array
     priors: Array
     levels: Array
+    drift: Array
     lacks_drift: bool
 
 
@@ -53,7 +56,8 @@ def noise_covariances(prepared: Prepared, inspection: Inspection) -> Covariances
     is_brain = (frames.freqs >= _BRAIN[0]) & (frames.freqs <= _BRAIN[1])
     bands = np.vstack([triangles(PEAKS, frames.freqs), is_brain])
     *noise, brain = band_covariances(inspection.amplitudes, bands)
-    noise[0] = noise[0] + _drift(prepared, inspection, noise[0])
+    drift = _drift(prepared, inspection, noise[0])
+    noise[0] = noise[0] + drift
     for band in range(N_SLOW):
         noise[band] = noise[band] + prepared.gross / N_SLOW
     is_eeg = is_used & (prepared.types == "eeg")
@@ -73,8 +77,8 @@ def noise_covariances(prepared: Prepared, inspection: Inspection) -> Covariances
     used = np.flatnonzero(is_used)
     rows = np.ix_(used, used)
     priors = [
-        (prepared.geometry.cortical + brain * (band < N_SLOW)) * np.outer(spread, spread)
-        for band, spread in enumerate(np.sqrt(sizes.clip(0)))
+        (prepared.geometry.cortical + brain) * np.outer(spread, spread)
+        for spread in np.sqrt(sizes[:N_SLOW].clip(0))
     ]
     # Sums in single precision are off by this much, which must not make a matrix indefinite.
     ridges = [
@@ -86,13 +90,17 @@ def noise_covariances(prepared: Prepared, inspection: Inspection) -> Covariances
         np.array([(one + np.diag(ridge))[rows] for one, ridge in zip(noise, ridges, strict=True)]),
         np.array([one[rows] for one in priors]),
         (sizes + floor)[:, used],
+        drift[rows],
         all(is_high_passed(origin.screening.windows) for origin in prepared.origins),
     )
 
 
 def _drift(prepared: Prepared, inspection: Inspection, lowest: Array) -> Array:
     """Return the covariance of what the high-pass took, scaled down if it would rule the band."""
-    spans, total, start = eye_spans(inspection.detections), np.zeros(lowest.shape), 0
+    spans = np.vstack(
+        [np.empty((0, 2), int), *(one.spans for one in eye_events(inspection.detections))]
+    )
+    total, start = np.zeros(lowest.shape), 0
     for screening, segments in prepared.origins:
         own = (spans - start).clip(0, segments.n_samples - 1)
         total += screening.drift(segments.locate(own)) / len(prepared.origins)
@@ -103,7 +111,9 @@ def _drift(prepared: Prepared, inspection: Inspection, lowest: Array) -> Array:
     return total * min(_MOST_DRIFT * np.median(lowest.diagonal()[used]) / max(usual, 1e-300), 1)
 
 
-def artifact_covariances(found: Detection, prepared: Prepared, inspection: Inspection) -> Array:
+def artifact_covariances(
+    found: Detection, prepared: Prepared, inspection: Inspection, covariances: Covariances
+) -> Array:
     """Return the covariance of an artifact in each band, averaged over the whole recording."""
     frames, amplitudes = inspection.frames, inspection.amplitudes
     bands = triangles(PEAKS, frames.freqs)
@@ -119,6 +129,10 @@ def artifact_covariances(found: Detection, prepared: Prepared, inspection: Inspe
         reference = frames.amplitudes(found.reference[np.newaxis])[:, 0]
         shared = bands @ np.vecdot(amplitudes, reference[:, np.newaxis])
         shared /= np.sqrt(bands @ np.vecdot(reference, reference) + 1e-300)[:, np.newaxis]
+        # What the source shares with its reference, it shares below the high-pass too.
+        row = (found.unmixing @ prepared.whitener)[covariances.used]
+        slow, lowest = (row @ one @ row for one in (covariances.drift, covariances.noise[0]))
+        shared[0] *= np.sqrt(lowest / (lowest - slow))
         return shared[..., np.newaxis] * shared[:, np.newaxis]
     powers = np.full(len(PEAKS), _ALL_OF_IT)
     if found.label == "muscle":

@@ -1,9 +1,11 @@
 """The spectrum of the sensors between the eyes' events, which the filters are to leave alone."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
+from ..artifacts.events import Events
 from ..core.data.linalg import Array
 from ..core.data.segments import covered
 from ..core.signal.events import locked_waves
@@ -12,7 +14,8 @@ from ..core.signal.filters import frames, sinusoids
 _FRAME = 0.5  # seconds
 _FREQS = np.r_[0:64:2, 70:100:10].astype(float)
 _MOST_FRAMES = 600
-_LEAST_SHARE = 0.3  # of the frames; where events leave less, the frames furthest from them count
+_WIDTHS = (1, 0.5, 0.25)  # of an event's wave, whose middle is the most to be avoided
+_LEAST_SHARE = 0.2  # of the frames; where events leave less, the frames furthest from them count
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,17 @@ class Frames:
     sfreq: float
 
     @classmethod
-    def between(cls, spans: Array, lengths: Array, sfreq: float, n_channels: int) -> "Frames":
-        """Choose frames that avoid some spans, in segments that lie end to end."""
+    def between(
+        cls, events: list[Events], lengths: Array, sfreq: float, n_channels: int
+    ) -> "Frames":
+        """Choose frames that avoid some events, in segments that lie end to end."""
         most = max(_MOST_FRAMES, 2 * n_channels)
-        samples = frames(lengths, max(round(_FRAME * sfreq), 1), round(most / _LEAST_SHARE))
+        samples = frames(lengths, max(round(_FRAME * sfreq), 1), 3 * most)
         probes = samples[:, np.linspace(0, samples.shape[1] - 1, 7).astype(int)[1:-1]]
-        overlap = covered(spans, probes).sum(axis=1)
+        overlap = np.zeros(len(samples))
+        for one, width in product(events, _WIDTHS):
+            spans = one.samples[:, np.newaxis] + width * np.array([-one.reach[0], one.reach[1]])
+            overlap += covered(spans, probes).sum(axis=1) * one.size / width**2
         samples = samples[overlap <= np.quantile(overlap, _LEAST_SHARE)]
         freqs = _FREQS[: np.searchsorted(_FREQS, sfreq / 2)]
         widths = np.diff(freqs, append=min(100, sfreq / 2)) / np.where(freqs, 1, 2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..artifacts.detections import Detections
+from ..artifacts.events import Events
 from ..artifacts.line import Harmonics, line_frequencies
 from ..artifacts.prepared import Origin, Prepared
 from ..artifacts.registry import NAMES, is_ocular
@@ -76,7 +77,7 @@ def inspect(prepared: Prepared, detections: Detections) -> Inspection:
         prepared.sfreq,
         prepared.geometry,
     )
-    frames = Frames.between(eye_spans(detections), lengths, sfreq, len(prepared.mixing))
+    frames = Frames.between(eye_events(detections), lengths, sfreq, len(prepared.mixing))
     amplitudes = frames.amplitudes(z, prepared.mixing)
     is_used = prepared.is_used if prepared.is_used.any() else prepared.is_sound
     return Inspection(
@@ -100,10 +101,9 @@ def inspect(prepared: Prepared, detections: Detections) -> Inspection:
     )
 
 
-def eye_spans(detections: Detections) -> Array:
-    """Return the start and stop of every blink and saccade."""
-    eyes = [one.events.spans for one in detections.found if one.events and is_ocular(one.label)]
-    return np.vstack([np.empty((0, 2), int), *eyes])
+def eye_events(detections: Detections) -> list[Events]:
+    """Return the blinks and the saccades."""
+    return [one.events for one in detections.found if one.events and is_ocular(one.label)]
 
 
 def _most_alpha(frames: Frames, amplitudes: Array, is_used: Array) -> Array:

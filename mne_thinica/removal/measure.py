@@ -16,7 +16,6 @@ _EYES_UP_TO = 4  # Hz. Under this the eyes move between their events too.
 _MUSCLE_FROM = 13  # Hz
 _NEAR_MAINS = 4  # Hz, the width of a peak in the frames
 _BEATS_VARY = 1.5  # the power of the beats, over that of their average
-_LEAST_SURE = 0.25  # of an average's power, which counts as artifact however noisy it is
 
 
 @dataclass(frozen=True)
@@ -182,24 +181,30 @@ def _near_mains(inspection: Inspection, footprint: Footprint) -> Array:
     return is_near
 
 
-def share_left(events: Events, after: Waves, is_used: Array) -> float:
-    """Return the share of an artifact's average that is left over all channels, beyond chance."""
-    weights = events.emphasis(is_used) ** 2
-    plain, before, left = (
-        power[is_used].sum(axis=0) @ weights
-        for power in (events.waves.average**2, events.waves.repeating, after.repeating)
-    )
-    floor = max(_LEAST_SURE * plain - before, 0)  # few events can have less than none
-    return float(
-        np.clip((left + floor * _kept(events, after, is_used)) / (before + floor + 1e-300), 0, 1)
-        ** 0.5
-    )
+def share_left(events: Events, footprint: Footprint, is_used: Array) -> tuple[float, float]:
+    """Return the share of an artifact's average that is left over all channels, beyond chance.
 
-
-def _kept(events: Events, after: Waves, is_used: Array) -> float:
-    return float(
-        (after.average[is_used] ** 2).sum() / ((events.waves.average[is_used] ** 2).sum() + 1e-300)
+    The second figure is the share that is surely left, two standard errors lower.
+    """
+    weights, after = events.emphasis(is_used), footprint.after(events)
+    before, left, taken = (
+        power[is_used].sum(axis=0) @ weights**2
+        for power in (
+            events.waves.repeating,
+            after.repeating,
+            footprint.removed(events).average ** 2,
+        )
     )
+    # Few events can have less power than chance would give them, and yet be plain to see.
+    if not (whole := max(before, taken)):
+        return 1.0, 0.0
+    deviations = ((after.values - after.average) * after.shares[..., np.newaxis])[
+        :, is_used
+    ] * weights
+    products = np.tensordot(deviations, deviations, ((1, 2), (1, 2)))
+    error = np.sqrt(2 * (np.square(products).sum() - np.square(products.diagonal()).sum()).clip(0))
+    share, sure = np.sqrt(np.clip([left / whole, (left - 2 * error) / whole], 0, 1))
+    return float(share), float(sure)
 
 
 def mains_left(inspection: Inspection, footprint: Footprint) -> float | None:

@@ -1,9 +1,11 @@
 """Doing without a channel wherever it is faulty, so that its fault stays in it."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -167,22 +169,32 @@ def patched(
             solved[key] = model.prediction(is_own, is_used & ~is_own)
         anchors = _anchors(is_faulty, homes, first, last)
         errors = windows.means[anchors][:, is_own] - windows.means[anchors] @ solved[key].T
-        span = windows.spans[first, 0], windows.spans[last - 1, 1]
-        patches.append((*span, is_own, solved[key], centres[anchors], errors.T))
-    starts, stops = np.array([patch[:2] for patch in patches]).T
+        start, stop = windows.spans[first, 0], windows.spans[last - 1, 1]
+        patches.append(_Patch(start, stop, is_own, solved[key], centres[anchors], errors.T))
+    return replace(segments, read=partial(_read_patched, segments, patches))
 
-    def read(start: int, stop: int) -> Array:
-        block = segments.read(start, stop)
-        touched = patches[np.searchsorted(stops, start, "right") : np.searchsorted(starts, stop)]
-        block = block.copy() if touched else block
-        for low, high, is_own, rows, places, errors in touched:
-            samples = np.arange(max(low, start), min(high, stop))
-            part = block[:, samples[0] - start : samples[-1] + 1 - start]
-            tilts = [np.interp(samples, places, one) for one in errors]
-            part[is_own] = rows[:, ~is_own] @ part[~is_own] + tilts
-        return block
 
-    return replace(segments, read=read)
+class _Patch(NamedTuple):
+    """A span, its faulty channels, the rows that predict them, and their errors at some samples."""
+
+    start: int
+    stop: int
+    is_faulty: Array
+    rows: Array
+    anchors: Array
+    errors: Array
+
+
+def _read_patched(segments: Segments, patches: list[_Patch], start: int, stop: int) -> Array:
+    first = bisect_right(patches, start, key=lambda patch: patch.stop)
+    touched = patches[first : bisect_left(patches, stop, key=lambda patch: patch.start)]
+    block = segments.read(start, stop).copy() if touched else segments.read(start, stop)
+    for patch in touched:
+        samples, is_own = np.arange(max(patch.start, start), min(patch.stop, stop)), patch.is_faulty
+        part = block[:, samples[0] - start : samples[-1] + 1 - start]
+        tilts = [np.interp(samples, patch.anchors, errors) for errors in patch.errors]
+        part[is_own] = patch.rows[:, ~is_own] @ part[~is_own] + tilts
+    return block
 
 
 def _anchors(is_faulty: Array, homes: Array, first: int, last: int) -> Array:

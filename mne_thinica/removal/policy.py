@@ -15,8 +15,8 @@ from .measure import Changes, Footprint, measure_changes, measure_gain, share_le
 
 #: The RMS that the brain's rhythms may lose between the events, as a share of theirs.
 MOST_HARM = 0.5
-#: A removal that is worth its cost only by bands may do this much harm when it is subtracted.
-MOST_NEEDLESS_HARM = MOST_HARM / 2
+#: The same for an artifact that is too faint to see, and that other programs would subtract whole.
+MOST_NEEDLESS_HARM = 0.2
 _EYES_COUNT = 3.0  # times their power: what is left of them does not average out
 
 # Beyond these limits a cleaning has a concern.
@@ -56,40 +56,24 @@ def choose(
     chosen: list[int] = []
     reasons = {}
     for place, candidate in enumerate(candidates):
-        is_worth, harm = _weigh(candidate, inspection, removal)
-        is_worth_whole, whole_harm = (
-            (is_worth, harm)
-            if subtraction is removal
-            else _weigh(candidate, inspection, subtraction)
+        own = removal.of_components(candidate.components)
+        changes = measure_changes(inspection, own)
+        gain = measure_gain(inspection, own, candidate.events)
+        # Of some artifacts, such as ICLabel's channel noise, no gain can be measured.
+        has_gain = bool(candidate.events) or candidate.label in ("line", "muscle")
+        is_faint = candidate.label == "ecg" and not any(
+            _is_visible(one, inspection.is_used) for one in candidate.events
         )
-        total = whole_harm
-        if chosen and is_worth:
-            together = subtraction.of_components([*chosen, *candidate.components])
-            total = measure_changes(inspection, together).harm(inspection.is_used)
-        if not is_worth:
+        together = subtraction.of_components([*([] if is_faint else chosen), *candidate.components])
+        harm = measure_changes(inspection, together).harm(inspection.is_used)
+        harm = max(harm, changes.harm(inspection.is_used))
+        if has_gain and gain * (_EYES_COUNT if is_ocular(candidate.label) else 1) < changes.cost:
             reasons[place] = text.TOO_COSTLY
-        elif max(harm, total) > MOST_HARM:
-            reasons[place] = text.too_harmful(max(harm, total))
-        elif not is_worth_whole and whole_harm > MOST_NEEDLESS_HARM:
-            reasons[place] = text.too_harmful(whole_harm)
+        elif harm > (MOST_NEEDLESS_HARM if is_faint else MOST_HARM):
+            reasons[place] = text.too_harmful(harm)
         else:
             chosen += candidate.components
     return reasons
-
-
-def _weigh(
-    candidate: Candidate, inspection: Inspection, footprint: Footprint
-) -> tuple[bool, float]:
-    """Tell whether a candidate gains more than it costs, and return its harm."""
-    own = footprint.of_components(candidate.components)
-    changes, gain = (
-        measure_changes(inspection, own),
-        measure_gain(inspection, own, candidate.events),
-    )
-    gain *= _EYES_COUNT if is_ocular(candidate.label) else 1
-    # Of some artifacts, such as ICLabel's channel noise, no gain can be measured.
-    has_gain = bool(candidate.events) or candidate.label in ("line", "muscle")
-    return gain >= changes.cost or not has_gain, changes.harm(inspection.is_used)
 
 
 def artifact_concerns(
@@ -98,7 +82,7 @@ def artifact_concerns(
     """Yield what is in doubt about the artifacts in the cleaned data."""
     found, is_used = inspection.detections, inspection.is_used
     for doubt in found.doubts:
-        if share_left(doubt.events, footprint.after(doubt.events), is_used) > _MOST_LEFT:
+        if share_left(doubt.events, footprint, is_used)[0] > _MOST_LEFT:
             yield text.doubtful(doubt)
     for one in found.found:
         if one.events:
@@ -123,12 +107,13 @@ def _about_events(
     withheld: dict[str, str],
 ) -> Iterator[Concern]:
     is_used, after = inspection.is_used, footprint.after(events)
-    share, wave = share_left(events, after, is_used), events.waves.average[is_used] @ events.basis.T
+    share, sure = share_left(events, footprint, is_used)
+    wave = events.waves.average[is_used] @ events.basis.T
     noise = _noise(events, is_used)
-    is_removed = label in footprint.labels
-    if label != "blink" and not is_removed and abs(wave).max() <= _VISIBLE * noise:
+    is_removed = label in footprint.labels or share < _MOST_LEFT
+    if label != "blink" and not is_removed and not _is_visible(events, is_used):
         return
-    if share > (_MOST_BLINK_LEFT if label == "blink" else _MOST_LEFT):
+    if (sure if is_removed else share) > (_MOST_BLINK_LEFT if label == "blink" else _MOST_LEFT):
         if label in withheld and share > _MOST_LEFT:
             yield text.withheld(label, len(events.samples), withheld[label])
         elif is_removed or label != "ecg" or inspection.spared != ("ecg",):
@@ -148,6 +133,12 @@ def _about_events(
             yield text.left_in_part(
                 label, worst, inspection.names[channel], samples, inspection.origins
             )
+
+
+def _is_visible(events: Events, is_used: Array) -> bool:
+    """Tell whether single events stand out from a usual channel's activity."""
+    peak = abs(events.waves.average[is_used] @ events.basis.T).max()
+    return bool(peak > _VISIBLE * _noise(events, is_used))
 
 
 def _noise(events: Events, is_used: Array) -> float:
@@ -181,6 +172,10 @@ def signal_concerns(inspection: Inspection, changes: Changes, alpha: float) -> I
     if abs(alpha) > _MOST_ALPHA_CHANGE:
         yield text.alpha_changed(alpha)
     before, after = (changes.power(one, (0, 21)) for one in (changes.before, changes.after))
+    for one in inspection.detections.found:
+        if one.events and is_ocular(one.label):  # a channel may trade a large artifact for noise
+            rate = len(one.events.samples) / inspection.lengths.sum()
+            before = before + rate * one.events.waves.repeating.sum(axis=1).clip(0)
     is_judged = inspection.is_used & (before > 1e-6 * np.median(before))
     growth = np.sqrt(after / (before + 1e-300)) * is_judged
     if growth.max() > _MOST_GROWTH:

@@ -20,7 +20,7 @@ from .wiener import error, prior_weight, source_powers, unit_gain, wiener, witho
 _REACH = 0.5  # seconds
 # How many times an artifact's power counts against the brain's. The eyes count most, since what
 # is left of them follows the task and does not average out, and their average understates them.
-_EYES_SLOW, _EYES_FAST = 10.0, 6.0
+_EYES_SLOW, _EYES_FAST = 10.0, 4.0
 _HEART_WITH_LEAD = 1.0
 _OTHERS = 2.0
 _WHOLE = 1e6  # times its filter's noise: the power of a source that must pass with a gain of 1
@@ -113,7 +113,10 @@ def _separate(
         if not (rows := np.flatnonzero(np.isin(owners, family))).size:
             continue
         maps = np.hstack([found[index].maps[used] for index in family])
-        artifact = sum(artifact_covariances(found[index], prepared, inspection) for index in family)
+        artifact = sum(
+            artifact_covariances(found[index], prepared, inspection, covariances)
+            for index in family
+        )
         for band, covariance in enumerate(np.asarray(artifact)[:, used][..., used]):
             own = source_powers(
                 maps, covariance, noise[band], np.inf if family is eyes else _NEARLY_ALL
@@ -131,24 +134,36 @@ def _weights(
     sources = [(one, place) for one in found for place in range(one.maps.shape[1])]
     is_eye = np.array([is_ocular(one.label) and one.events is not None for one, _ in sources])
     is_main = is_eye & [place == 0 and not one.is_further for one, place in sources]
-    others = np.array([_HEART_WITH_LEAD if one.lead else _OTHERS for one, _ in sources])
-    weights, weight = [], 0.0
-    for band, (own, prior) in enumerate(zip(noise, covariances.priors, strict=True)):
+    others = np.array([_counts(one) for one, _ in sources])
+    weights = []
+    for band, own in enumerate(noise):
         counts = np.sqrt(np.where(is_eye, _EYES_SLOW if band < N_SLOW else _EYES_FAST, others))
-        counted = powers[band] * np.outer(counts, counts)
-        if band < N_SLOW:
-            counted += np.diag(_WHOLE * is_main * covariances.levels[band].mean())
-        filters = partial(wiener, maps, counted)
-        if band < N_SLOW:
-            cost = partial(error, maps, noise=own, powers=powers[band])
-            weight = prior_weight(filters, cost, own, prior)
-        if band == 0 and covariances.lacks_drift:
-            weights.append(
-                without_enlarging(filters, maps, own + weight * prior, covariances.levels[0])
+        counted, levels = powers[band] * np.outer(counts, counts), covariances.levels[band]
+        if band >= N_SLOW:
+            weights.append(wiener(maps, counted, own))
+            continue
+        filters = partial(wiener, maps, counted + np.diag(_WHOLE * is_main * levels.mean()))
+        if is_main.any():
+            prior, cost = (
+                covariances.priors[band],
+                partial(error, maps, noise=own, powers=powers[band]),
             )
-        else:
-            weights.append(filters(own + weight * prior))
+            # Slow eye movements between the events have nearly the eyes' maps. A sharp filter would
+            # use that small difference to keep them, so the more there are, the blunter it must be.
+            passed = error(maps, filters(own + prior), own, 0 * counted) / levels.sum()
+            own = own + max(prior_weight(filters, cost, own, prior), passed) * prior
+        is_lacking = band == 0 and covariances.lacks_drift
+        weights.append(
+            without_enlarging(filters, maps, own, levels) if is_lacking else filters(own)
+        )
     return np.array(weights)
+
+
+def _counts(found: Detection) -> float:
+    """Return how many times the power of an artifact other than the eyes' counts."""
+    if found.reference is not None:
+        return _EYES_SLOW  # most references are EOG leads
+    return _HEART_WITH_LEAD if found.lead else _OTHERS
 
 
 def _missed(own: BandFilter, noise: Array, covariances: Covariances) -> BandFilter:

@@ -46,14 +46,11 @@ def withheld(label: str, count: int | None, reason: str) -> Concern:
 
 def doubtful(doubt: Doubt) -> Concern:
     """Say that waves like blinks are still there."""
-    cause = (
-        "their map is not that of the other blinks"
-        if doubt.verdict.holds
-        else f"they may be something else: {doubt.verdict.reason}"
-    )
     return Concern(
         f"{len(doubt.events.samples)} waves like blinks, largest at {doubt.channel}, were kept, "
-        f"since {cause}." + " Check the channels' names and positions." * doubt.is_misplaced,
+        f"since they may be something else: {doubt.verdict.reason}."
+        + " Check the channels' names and positions."
+        * doubt.is_misplaced,
         "doubtful",
         "blink",
     )

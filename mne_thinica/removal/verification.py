@@ -23,7 +23,7 @@ def verify(inspection: Inspection, footprint: Footprint, withheld: dict[str, str
     events: dict[str, Array] = {}
     for one in inspection.detections.found:
         if one.events:
-            share = share_left(one.events, footprint.after(one.events), is_used)
+            share = share_left(one.events, footprint, is_used)[0]
             left[one.label] = max(left.get(one.label, 0), share)
             rows = np.c_[one.events.samples, one.events.signs].astype(int)
             events[one.label] = np.vstack([events.get(one.label, rows[:0]), rows])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..core.data.linalg import Array
-from ..quality.verification import ALPHA
+from ..removal.inspection import ALPHA
 from .pictures import AFTER, BEFORE, MUTED, SHADE, add_axes, as_bitmap, as_svg, new_figure
 
 if TYPE_CHECKING:

@@ -23,7 +23,7 @@ from mne_thinica.adapters.events import conditions
 from mne_thinica.adapters.positions import HOW_TO_SET
 from mne_thinica.adapters.private import DerivedRaw
 from mne_thinica.artifacts.registry import component_labels
-from mne_thinica.pipeline.assessment import scope
+from mne_thinica.pipeline.assessment import checksum
 from mne_thinica.pipeline.report import variance_removed, write_report
 from mne_thinica.pipeline.report.comparison import compare
 from mne_thinica.pipeline.report.measures import Evidence
@@ -371,7 +371,7 @@ def test_a_long_recording_is_only_sampled(report, cleaning):
         return data[:, np.arange(start, stop) % raw.n_times]
 
     before, after = (DerivedRaw(day, partial(repeat, one.get_data())) for one in (raw, cleaned))
-    (ica := ica.copy()).quality_ = replace(cleaning[2].quality_, **scope(ica, [before]))
+    (ica := ica.copy()).quality_ = replace(cleaning[2].quality_, checksum=checksum(ica, before))
     page = report(before, after, ica)
     assert sum(n_read) < 0.06 * before.n_times
     expected = variance_removed(*cleaning)["eeg"]

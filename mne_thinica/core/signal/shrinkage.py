@@ -11,15 +11,16 @@ from ..data.segments import spans_of
 _WAVELET = "haar"
 _LOWEST = 0.7  # Hz, about where the last detail ends
 _OVERSHOOT = 3.0  # times the background's power, under which nothing counts as artifact
-_WINDOW = 1.5  # in units of a level's scale
+_STEEPNESS = 3  # above that the gain rises quickly, so that little of the artifact stays
+_WINDOW = 1.0  # in units of a level's scale
 _QUANTILE, _GAUSSIAN_QUANTILE = 0.3, 0.3853
-_SLOW_LEVELS, _MOST_GROWTH = 4, 1.5
+_SLOW_LEVELS, _MOST_GROWTH = 4, 2.5
 _BLOCK = 2**15
 _BACKGROUND_SAMPLES = 2**17
 
 
 def outstanding(courses: Array, lengths: Array, sfreq: float) -> Array:
-    """Return what stands out from the background of some time courses, by a local Wiener gain.
+    """Return what stands out from the background of some time courses, by a gain that follows their power.
 
     The gain acts on stationary wavelet coefficients. It is that of the largest course, and is
     shared by the others, which are the same artifact's further maps. Blocks overlap by more than
@@ -58,7 +59,7 @@ def outstanding(courses: Array, lengths: Array, sfreq: float) -> Array:
             width = int(_WINDOW * 2 ** (depth - max(index - 1, 0))) | 1
             power = uniform_filter1d(uniform_filter1d(level[main] ** 2, width), width)
             floor = max(_OVERSHOOT * background[index], 1e-300)
-            level *= 1 - floor / np.maximum(power, floor)
+            level *= 1 - (floor / np.maximum(power, floor)) ** _STEEPNESS
         first, last = block[2:]
         rebuilt = pywt.iswt(list(levels), _WAVELET, norm=True)
         result[:, first:last] = rebuilt[:, margin : margin + last - first]
