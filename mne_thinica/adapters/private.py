@@ -123,6 +123,18 @@ def sources_as_raw(
     return sources
 
 
+def wrap_raw(data: Array, info: mne.Info) -> mne.io.BaseRaw:
+    """Return a Raw that holds this very array, whose precision MNE would otherwise double."""
+    raw = mne.io.RawArray(np.zeros((len(data), 1)), info, verbose="error")
+    raw._data, raw._last_samps = data, np.array([data.shape[1] - 1])
+    return raw
+
+
+def in_double(raw: mne.io.BaseRaw) -> mne.io.BaseRaw:
+    """Return a copy of such a Raw that all of MNE's functions can work on."""
+    return wrap_raw(raw._data.astype(float), raw.info).set_annotations(raw.annotations)
+
+
 class DerivedRaw(mne.io.BaseRaw):
     """A Raw that stays on disk: ``compute(start, stop)`` gives its samples when they are read."""
 

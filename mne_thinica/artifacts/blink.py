@@ -16,7 +16,7 @@ from . import eyes
 from .detections import Detection, Detections, Doubt
 from .events import Events, cut_events, single_waves
 from .eyes import Candidate
-from .features import weigh
+from .features import STOP_SEARCH_SCORE, weigh
 from .findings import THRESHOLD, Verdict
 from .prepared import Prepared
 from .safety import guarded
@@ -26,7 +26,6 @@ _LEAST_HEIGHT = 3.5  # robust standard deviations
 _CYCLE = 1.1  # seconds, the longest cycle of the delta rhythm
 _WINDOW = (0.3, 0.6)  # seconds before and after its peak that a blink fills
 _LONGEST_PERIOD = 3.0  # seconds, of periodic discharges
-_STOP_SEARCH_SCORE = 0.85
 _WARN_IF_KEPT_SCORE = 0.1
 _FOCAL = 0.005  # the score that a map needs by itself
 _MISPLACED = 0.6  # a map's likeness to that of any frontal source
@@ -118,18 +117,18 @@ def find(prepared: Prepared, earlier: Detections) -> Detections:
         tried = [_follow(prepared, start, stopped) for start in starts]
     else:
         tried = _search(prepared, stopped)
-    if tried and tried[0][1].score >= (_STOP_SEARCH_SCORE if is_again else THRESHOLD):
+    if tried and tried[0][1].score >= (STOP_SEARCH_SCORE if is_again else THRESHOLD):
         candidate, verdict = tried[0]
         events = cut(prepared, candidate.samples, candidate.votes)
         return Detections((Detection("blink", verdict, candidate.pattern[:, np.newaxis], events),))
-    return _doubts(prepared, tried, _STOP_SEARCH_SCORE if is_again else _WARN_IF_KEPT_SCORE)
+    return _doubts(prepared, tried, STOP_SEARCH_SCORE if is_again else _WARN_IF_KEPT_SCORE)
 
 
 def _doubts(prepared: Prepared, tried: list[tuple[Candidate, Verdict]], least: float) -> Detections:
     """Return the first candidate that scores over ``least``, or would be sure without positions."""
     for candidate, verdict in tried:
         unplaced = _unplaced_score(prepared, candidate, verdict)
-        if verdict.score > least or unplaced > _STOP_SEARCH_SCORE:
+        if verdict.score > least or unplaced > STOP_SEARCH_SCORE:
             largest = (abs(candidate.pattern) * prepared.is_used).argmax()
             doubt = Doubt(
                 cut(prepared, candidate.samples, candidate.votes),
@@ -153,10 +152,10 @@ def _search(prepared: Prepared, stopped: Array) -> list[tuple[Candidate, Verdict
             shape = prepared.shapes(start)
             if is_new or all(abs(shape @ prepared.shapes(one.pattern)) < _SAME for one, _ in tried):
                 tried.append(_follow(prepared, start, stopped))
-            if tried[-1][1].score > _STOP_SEARCH_SCORE and prepared.geometry.has_electrodes:
+            if tried[-1][1].score > STOP_SEARCH_SCORE and prepared.geometry.has_electrodes:
                 break
         tried.sort(key=lambda pair: -pair[1].score)
-        return bool(tried) and tried[0][1].score > _STOP_SEARCH_SCORE
+        return bool(tried) and tried[0][1].score > STOP_SEARCH_SCORE
 
     guesses = list(eyes.guesses(prepared, sideways=False))
     if (

@@ -1,7 +1,5 @@
 """The heartbeat: its events from a lead or from a blind search."""
 
-from itertools import chain
-
 import numpy as np
 
 from ..core.data.linalg import Array
@@ -9,7 +7,7 @@ from ..core.data.threads import map_blocks
 from ..core.signal.events import windows
 from .detections import Detection, Detections
 from .events import Events, cut_events, single_waves
-from .features import weigh
+from .features import STOP_SEARCH_SCORE, can_hold, weigh
 from .findings import Verdict
 from .maps import held_out_share, repeating_maps
 from .prepared import Prepared
@@ -44,10 +42,14 @@ def _pulse(prepared: Prepared, course: Array, pattern: Array) -> tuple[Array, Ve
     beats, features = find_beats(course, prepared.lengths, prepared.sfreq)
     if "steady" not in features:
         return beats, Verdict(0, "too few beats in a row")
+    return beats, weigh("pulse", features | {"seen_by": _seen_by(prepared, pattern)})
+
+
+def _seen_by(prepared: Prepared, pattern: Array) -> float:
+    """Return the share of the sensors on which a map is large."""
     types = prepared.types[prepared.has_field]
     power = pattern[prepared.types == ("mag" if "mag" in types else types[0])] ** 2
-    seen_by = power.sum() ** 2 / max(len(power) * (power**2).sum(), 1e-300)
-    return beats, weigh("pulse", features | {"seen_by": seen_by})
+    return float(power.sum() ** 2 / max(len(power) * (power**2).sum(), 1e-300))
 
 
 def judge(prepared: Prepared, course: Array, pattern: Array) -> Verdict:
@@ -86,15 +88,23 @@ def find(prepared: Prepared, earlier: Detections, lead: str | None = None) -> De
     return Detections((found,) if verdict.holds else ())
 
 
-def _blind_pulse(prepared: Prepared, earlier: Detections) -> tuple[Array | None, Verdict | None]:
+def _blind_pulse(prepared: Prepared, earlier: Detections) -> tuple[Array | None, Verdict]:
     """Return the beats of the independent source that is most like a pulse."""
-    sources = earlier.free(prepared, np.vstack([prepared.blind, prepared.fast]))
-    sources = sources[sources.any(axis=1)]
+    best: tuple[Array | None, Verdict] = None, Verdict(0, "no source is seen from afar")
 
-    def pulses(batch: Array) -> list[tuple[Array, Verdict]]:
-        courses, maps = prepared.data.outputs(batch), batch @ prepared.mixing.T
-        return [_pulse(prepared, *source) for source in zip(courses, maps, strict=True)]
+    def pulse(unmixing: Array) -> tuple[Array, Verdict]:
+        return _pulse(prepared, prepared.data.outputs(unmixing), prepared.mixing @ unmixing)
 
-    batches = [sources[first : first + 2] for first in range(0, len(sources), 2)]
-    found = chain(*map_blocks(pulses, batches, prepared.data.z.shape[1]))
-    return max(found, key=lambda pair: pair[1].score, default=(None, None))
+    for kind in ("fast", "blind"):  # each is solved only when it is asked for
+        sources = [
+            row
+            for row in earlier.free(prepared, getattr(prepared, kind))
+            if row.any()
+            and can_hold("pulse", {"seen_by": _seen_by(prepared, prepared.mixing @ row)})
+        ]
+        found = map_blocks(pulse, sources, prepared.data.z.shape[1])
+        if (best := max([best, *found], key=lambda pair: pair[1].score))[
+            1
+        ].score > STOP_SEARCH_SCORE:
+            break
+    return best

@@ -53,10 +53,17 @@ class Waves:
     @cached_property
     def chance(self) -> Array:
         """The power that ``average`` has at each point from what does not repeat."""
-        squares = np.square(self.shares)
+        deviations = self.deviations
+        power = np.einsum("ect,ect->ct", deviations, deviations).astype(float)
+        pairs = 1 - np.square(self.shares).sum(axis=0, dtype=float)
+        return power / np.maximum(pairs, 1e-3)[:, np.newaxis]
+
+    @property
+    def deviations(self) -> Array:
+        """What each row adds to ``average`` by chance."""
         deviations = self.values - self.average.astype(self.values.dtype)
-        power = np.einsum("ec,ect,ect->ct", squares, deviations, deviations).astype(float)
-        return power / np.maximum(1 - squares.sum(axis=0, dtype=float), 1e-3)[:, np.newaxis]
+        deviations *= self.shares[..., np.newaxis]
+        return deviations
 
     @property
     def repeating(self) -> Array:

@@ -95,6 +95,15 @@ TABLE: dict[str, dict[str, Feature]] = {
     },
 }
 _SHOWN = 4
+STOP_SEARCH_SCORE = 0.85
+
+
+def can_hold(kind: str, features: Mapping[str, float]) -> bool:
+    """Tell whether the best values of all other features could still make the answer yes."""
+    best = {
+        name: max(row.evidence, key=row.evidence.__getitem__) for name, row in TABLE[kind].items()
+    }
+    return weigh(kind, best | dict(features)).holds
 
 
 def weigh(kind: str, features: Mapping[str, float]) -> Verdict:

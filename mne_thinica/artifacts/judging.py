@@ -26,12 +26,12 @@ def run_detectors(
     ica: ICA,
     unmixing: Unmixing,
     prepared: Prepared,
-    inst: Instance,
+    inst: Callable[[], Instance] | None = None,
     iclabel_threshold: float = THRESHOLD,
 ) -> tuple[dict[str, list[int]], list[int], Findings]:
     """Return the labels, the components that are artifacts to remove, and the table.
 
-    A user's detector gets ``inst``.
+    A user's detector gets what ``inst`` returns.
     """
     maps = unmixing.patterns.T / prepared.scales
     sources = prepared.data.outputs(unmixing.filters * prepared.scales @ prepared.mixing)
@@ -45,8 +45,8 @@ def run_detectors(
     _ = prepared.leads, prepared.geometry  # once, before the threads ask for them
     chosen = list(ARTIFACTS) if is_auto(detectors) else detectors
     for detector in chosen if isinstance(chosen, list | tuple) else [chosen]:
-        if callable(detector):
-            verdicts |= _users(detector, ica, inst)
+        if callable(detector) and inst:
+            verdicts |= _users(detector, ica, inst())
             continue
         check_choice("A detector, unless it is a function,", detector, [*NAMES, "iclabel"])
         if detector == "iclabel":

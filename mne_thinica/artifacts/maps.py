@@ -63,8 +63,7 @@ def repeating_maps(
     if len(waves) < _LEAST_EVENTS:
         return maps, np.zeros(maps.shape[1])
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (_SHUFFLES, len(waves)))
-    deviations = (waves.values - waves.average.astype(np.float32)) * waves.shares[..., np.newaxis]
-    shuffled = noise.whitener @ free @ np.tensordot(signs, deviations, 1) * emphasis
+    shuffled = noise.whitener @ free @ np.tensordot(signs, waves.deviations, 1) * emphasis
     chances = []
     for axis in axes.T[:most]:  # along a true map, the events differ in size too
         shuffled -= axis[:, np.newaxis] * (axis @ shuffled)[:, np.newaxis]

@@ -83,6 +83,12 @@ class Prepared:
         vars(other).update({name: one for name, one in vars(self).items() if name not in changed})
         return other
 
+    def after_search(self) -> "Prepared":
+        """Return the same data without the samples that were set aside for the search."""
+        other, large = replace(self, data=replace(self.data)), ("data", "thinned", "_points")
+        vars(other).update({name: one for name, one in vars(self).items() if name not in large})
+        return other
+
     @property
     def sfreq(self) -> float:
         """The sampling rate."""

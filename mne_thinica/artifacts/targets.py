@@ -86,7 +86,7 @@ def find_targets(
     """
     kinds = artifacts_of(targets, prepared.recording.inst.ch_names)
     by_name = {label for labels in kinds.values() for label in labels}
-    found = Detections()
+    found, prepared = Detections(), replace(prepared, data=replace(prepared.data))
 
     def extended(new: Detections, labels: list[str]) -> Detections:
         known = found + replace(new, found=())
@@ -108,4 +108,4 @@ def find_targets(
                 prepared = prepared.without_blinks(spans)
             found = extended(replace(new, sought=(kind,)), kinds[kind])
             is_due = has_blinks and found.room(prepared) > 0  # until no more blinks are found
-    return prepared, found
+    return prepared.after_search(), found

@@ -408,7 +408,7 @@ class BaseICA(ICA):
         check_instance(inst)
         self._get_picks(inst)
         prepared = prepare([inst], self.ch_names, Subspace())
-        labels, exclude, self.findings_ = judge_and_choose(self, prepared, inst, detectors)
+        labels, exclude, self.findings_ = judge_and_choose(self, prepared, lambda: inst, detectors)
         for label, indices in labels.items():
             self.labels_[label] = list(dict.fromkeys([*self.labels_.get(label, []), *indices]))
         self.exclude = list(dict.fromkeys([*self.exclude, *exclude]))

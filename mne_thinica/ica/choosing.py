@@ -1,5 +1,6 @@
 """Which of an ICA's components the detectors may exclude: the same check as for the targets."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -27,7 +28,7 @@ _OUR_LABELS = (*NAMES, "ch_noise")  # any other is a user's own detector's, and 
 def judge_and_choose(
     ica: ICA,
     prepared: Prepared,
-    inst: Instance,
+    inst: Callable[[], Instance],
     detectors: Any,
     iclabel_threshold: float = THRESHOLD,
 ) -> tuple[dict[str, list[int]], list[int], Findings]:

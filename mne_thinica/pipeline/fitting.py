@@ -1,11 +1,13 @@
 """Fitting the ICA of a cleaning on one or several runs, and choosing its ``exclude``."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from mne.utils import logger
 
 from ..adapters.names import types_by_name
+from ..adapters.private import in_double
 from ..adapters.recordings import Instance, is_raw
 from ..artifacts.findings import Findings
 from ..artifacts.judging import run_detectors
@@ -73,7 +75,7 @@ def fit_cleaning(
         if spare or not inspection:  # the blind components were found in what the targets left
             prepared = prepare_sound(prepared.recording, Subspace(), prepared.origins)
         if n_spare:
-            judged = run_detectors("auto", ica, ica._unmixing(), prepared, prepared.recording.inst)
+            judged = run_detectors("auto", ica, ica._unmixing(), prepared)
             _add_findings(ica, *judged[1:])
     ica.retyped_ = {name: kind for name, kind in retyped.items() if name not in names}
     if detectors:
@@ -118,7 +120,7 @@ def _add_findings(ica: BaseICA, found: list[int], findings: Findings) -> None:
 
 def _detect(ica: BaseICA, prepared: Prepared, detectors: Any, threshold: float) -> list[int]:
     """Label the components by some detectors, and return those that are worth removing."""
-    inst = prepared.recording.inst
+    inst = partial(in_double, prepared.recording.inst)
     labels, chosen, findings = judge_and_choose(ica, prepared, inst, detectors, threshold)
     _add_findings(ica, [row.component for row in findings if row.label], findings)
     for label, indices in labels.items():

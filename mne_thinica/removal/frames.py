@@ -8,12 +8,14 @@ import numpy as np
 from ..artifacts.events import Events
 from ..core.data.linalg import Array
 from ..core.data.segments import covered
+from ..core.data.threads import map_blocks
 from ..core.signal.events import locked_waves
 from ..core.signal.filters import frames, sinusoids
 
 _FRAME = 0.5  # seconds
-_FREQS = np.r_[0:64:2, 70:100:10].astype(float)
+_FREQS = np.r_[0:46:2, 46, 50, 54, 60, 70, 85].astype(float)
 _MOST_FRAMES = 600
+_VALUES_AT_ONCE = 2**18
 _WIDTHS = (1, 0.5, 0.25)  # of an event's wave, whose middle is the most to be avoided
 _LEAST_SHARE = 0.2  # of the frames; where events leave less, the frames furthest from them count
 
@@ -58,10 +60,18 @@ class Frames:
         """Return ``mixing @ signals`` as (freqs, rows, values), whose squares sum to power."""
         basis = sinusoids(self.freqs, self.samples.shape[1], self.sfreq)
         basis *= np.sqrt(self.widths / len(self.samples)).repeat(2)
-        values = locked_waves(signals, self.samples, basis)
-        values = values.reshape(len(values), len(signals), len(self.freqs), 2).transpose(2, 1, 3, 0)
-        values = values.reshape(len(self.freqs), len(signals), 2 * len(self.samples))
-        return values if mixing is None else mixing.astype(values.dtype) @ values
+        n_rows = len(signals if mixing is None else mixing)
+        found = np.empty((len(self.freqs), n_rows, len(self.samples), 2), signals.dtype)
+        size = max(_VALUES_AT_ONCE // max(n_rows, 1) // basis.shape[1], 1)
+
+        def fill(first: int) -> None:
+            values = locked_waves(signals, self.samples[first : first + size], basis)
+            values = values if mixing is None else mixing.astype(values.dtype) @ values
+            values = values.reshape(len(values), n_rows, len(self.freqs), 2)
+            found[:, :, first : first + size] = values.transpose(2, 1, 0, 3)
+
+        map_blocks(fill, range(0, len(self.samples), size))
+        return found.reshape(len(self.freqs), n_rows, 2 * len(self.samples))
 
 
 def band_covariances(amplitudes: Array, bands: Array) -> Array:

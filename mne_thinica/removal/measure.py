@@ -181,30 +181,58 @@ def _near_mains(inspection: Inspection, footprint: Footprint) -> Array:
     return is_near
 
 
-def share_left(events: Events, footprint: Footprint, is_used: Array) -> tuple[float, float]:
-    """Return the share of an artifact's average that is left over all channels, beyond chance.
+@dataclass(frozen=True)
+class Residue:
+    """What a removal leaves of an artifact.
 
-    The second figure is the share that is surely left, two standard errors lower.
+    Attributes
+    ----------
+    label, events
+        The artifact.
+    after : Waves
+        The sensors around its events, after the removal.
+    share : float
+        The share of its average that is left over all channels, beyond chance.
     """
-    weights, after = events.emphasis(is_used), footprint.after(events)
-    before, left, taken = (
-        power[is_used].sum(axis=0) @ weights**2
-        for power in (
-            events.waves.repeating,
-            after.repeating,
-            footprint.removed(events).average ** 2,
+
+    label: str
+    events: Events
+    after: Waves
+    share: float
+    _whole: float
+    _weights: Array
+
+    @classmethod
+    def of(cls, label: str, events: Events, footprint: Footprint, is_used: Array) -> "Residue":
+        """Measure a removal around some events."""
+        weights, after = is_used[:, np.newaxis] * events.emphasis(is_used), footprint.after(events)
+        before, left, taken = (
+            np.vdot(power, weights**2)
+            for power in (
+                events.waves.repeating,
+                after.repeating,
+                (events.waves.average - after.average) ** 2,
+            )
         )
-    )
-    # Few events can have less power than chance would give them, and yet be plain to see.
-    if not (whole := max(before, taken)):
-        return 1.0, 0.0
-    deviations = ((after.values - after.average) * after.shares[..., np.newaxis])[
-        :, is_used
-    ] * weights
-    products = np.tensordot(deviations, deviations, ((1, 2), (1, 2)))
-    error = np.sqrt(2 * (np.square(products).sum() - np.square(products.diagonal()).sum()).clip(0))
-    share, sure = np.sqrt(np.clip([left / whole, (left - 2 * error) / whole], 0, 1))
-    return float(share), float(sure)
+        # Few events can have less power than chance would give them, and yet be plain to see.
+        whole = float(max(before, taken))
+        return cls(
+            label,
+            events,
+            after,
+            float(np.clip(left / whole, 0, 1) ** 0.5) if whole else 1.0,
+            whole,
+            weights,
+        )
+
+    @property
+    def sure(self) -> float:
+        """The share that is surely left: two standard errors lower."""
+        deviations = self.after.deviations * self._weights.astype(self.after.values.dtype)
+        deviations = deviations.reshape(len(deviations), -1)
+        products = (deviations @ deviations.T).astype(float) * (1 - np.eye(len(deviations)))
+        error = np.sqrt(2) * np.linalg.norm(products) / (self._whole + 1e-300)
+        return float(np.sqrt(max(self.share**2 - 2 * error, 0)))
 
 
 def mains_left(inspection: Inspection, footprint: Footprint) -> float | None:

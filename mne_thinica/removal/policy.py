@@ -11,7 +11,7 @@ from ..core.data.linalg import Array
 from ..quality.record import Concern
 from . import text
 from .inspection import Inspection
-from .measure import Changes, Footprint, measure_changes, measure_gain, share_left
+from .measure import Changes, Footprint, Residue, measure_changes, measure_gain
 
 #: The RMS that the brain's rhythms may lose between the events, as a share of theirs.
 MOST_HARM = 0.5
@@ -77,16 +77,19 @@ def choose(
 
 
 def artifact_concerns(
-    inspection: Inspection, footprint: Footprint, left: dict[str, float], withheld: dict[str, str]
+    inspection: Inspection,
+    footprint: Footprint,
+    residues: list[Residue],
+    left: dict[str, float],
+    withheld: dict[str, str],
 ) -> Iterator[Concern]:
     """Yield what is in doubt about the artifacts in the cleaned data."""
     found, is_used = inspection.detections, inspection.is_used
     for doubt in found.doubts:
-        if share_left(doubt.events, footprint, is_used)[0] > _MOST_LEFT:
+        if Residue.of("blink", doubt.events, footprint, is_used).share > _MOST_LEFT:
             yield text.doubtful(doubt)
-    for one in found.found:
-        if one.events:
-            yield from _about_events(inspection, footprint, one.label, one.events, withheld)
+    for residue in residues:
+        yield from _about_events(inspection, residue, residue.label in footprint.labels, withheld)
     for label in ("line", "muscle"):
         if label in withheld and left.get(label, 1) > _MOST_LEFT:
             yield text.withheld(label, None, withheld[label])
@@ -100,20 +103,15 @@ def artifact_concerns(
 
 
 def _about_events(
-    inspection: Inspection,
-    footprint: Footprint,
-    label: str,
-    events: Events,
-    withheld: dict[str, str],
+    inspection: Inspection, residue: Residue, is_removed: bool, withheld: dict[str, str]
 ) -> Iterator[Concern]:
-    is_used, after = inspection.is_used, footprint.after(events)
-    share, sure = share_left(events, footprint, is_used)
-    wave = events.waves.average[is_used] @ events.basis.T
-    noise = _noise(events, is_used)
-    is_removed = label in footprint.labels or share < _MOST_LEFT
-    if label != "blink" and not is_removed and not _is_visible(events, is_used):
+    label, events, after, share = residue.label, residue.events, residue.after, residue.share
+    is_used, most = inspection.is_used, _MOST_BLINK_LEFT if label == "blink" else _MOST_LEFT
+    is_removed |= share < _MOST_LEFT  # as vertical glances go with the blinks
+    if label != "blink" and (share <= most or not (is_removed or _is_visible(events, is_used))):
         return
-    if (sure if is_removed else share) > (_MOST_BLINK_LEFT if label == "blink" else _MOST_LEFT):
+    wave, noise = events.waves.average[is_used] @ events.basis.T, _noise(events, is_used)
+    if share > most and (not is_removed or residue.sure > most):
         if label in withheld and share > _MOST_LEFT:
             yield text.withheld(label, len(events.samples), withheld[label])
         elif is_removed or label != "ecg" or inspection.spared != ("ecg",):
@@ -144,7 +142,8 @@ def _is_visible(events: Events, is_used: Array) -> bool:
 def _noise(events: Events, is_used: Array) -> float:
     """Return the RMS of what does not repeat, in a usual channel around a usual event."""
     waves = events.waves
-    deviations = (waves.values - waves.average)[:, is_used, 1:]
+    deviations = waves.values[:, is_used, 1:]
+    deviations -= waves.average[is_used, 1:].astype(deviations.dtype)
     power = np.vecdot(deviations, deviations) * np.bincount(events.pools)[:, np.newaxis]
     return float(np.sqrt(np.median(power) / len(events.basis)))
 

@@ -8,7 +8,7 @@ from ..quality.record import LineNoise, Quality
 from ..quality.screening import annotate
 from . import policy
 from .inspection import ALPHA, Inspection
-from .measure import BANDS, Changes, Footprint, mains_left, measure_changes, share_left
+from .measure import BANDS, Changes, Footprint, Residue, mains_left, measure_changes
 
 _LINE_PROMINENCE = 1.0  # times the power of the noise under a peak
 
@@ -19,14 +19,16 @@ def verify(inspection: Inspection, footprint: Footprint, withheld: dict[str, str
     ``withheld`` has the reason for each label that was not removed for its cost.
     """
     is_used, changes = inspection.is_used, measure_changes(inspection, footprint)
+    found = inspection.detections
+    residues = [
+        Residue.of(one.label, one.events, footprint, is_used) for one in found.found if one.events
+    ]
     left: dict[str, float] = {}
     events: dict[str, Array] = {}
-    for one in inspection.detections.found:
-        if one.events:
-            share = share_left(one.events, footprint, is_used)[0]
-            left[one.label] = max(left.get(one.label, 0), share)
-            rows = np.c_[one.events.samples, one.events.signs].astype(int)
-            events[one.label] = np.vstack([events.get(one.label, rows[:0]), rows])
+    for one in residues:
+        left[one.label] = max(left.get(one.label, 0), one.share)
+        rows = np.c_[one.events.samples, one.events.signs].astype(int)
+        events[one.label] = np.vstack([events.get(one.label, rows[:0]), rows])
     is_line = "line" in footprint.labels or "line" in withheld
     if is_line and (line := mains_left(inspection, footprint)) is not None:
         left["line"] = line
@@ -40,7 +42,7 @@ def verify(inspection: Inspection, footprint: Footprint, withheld: dict[str, str
         logger.info(f"    The lead {name} is not used: {reason}")
     overall, by_channel = _shares(inspection, changes)
     concerns = [
-        *policy.artifact_concerns(inspection, footprint, left, withheld),
+        *policy.artifact_concerns(inspection, footprint, residues, left, withheld),
         *policy.signal_concerns(inspection, changes, alpha),
         *policy.recording_concerns(inspection, bad),
     ]

@@ -1,6 +1,7 @@
 """Spatial filters that differ between frequencies, and never reach beyond a segment."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy import fft, signal
@@ -9,7 +10,7 @@ from ..data.linalg import Array
 from ..data.segments import Segments
 from ..data.threads import map_blocks
 
-_BATCH = 2**12  # samples, unless the kernels ask for more
+_BATCH = 2**11  # samples, unless the kernels ask for more
 _PERIODS = (0.1, 0.5)  # seconds, between which a whole number of cycles is sought
 
 
@@ -26,7 +27,9 @@ def kernels(freqs: Array, responses: Array, sfreq: float, reach: float) -> Array
     """
     half = round(reach * sfreq)
     size = fft.next_fast_len(8 * half + 2, real=True)
-    spectra = responses @ triangles(freqs, fft.rfftfreq(size, 1 / sfreq))
+    spectra = np.apply_along_axis(
+        partial(np.interp, fft.rfftfreq(size, 1 / sfreq), freqs), -1, responses
+    )
     taps = fft.irfft(spectra, size)[..., np.arange(-half, half + 1)]
     taps *= signal.windows.tukey(2 * half + 3)[1:-1]
     bell = signal.windows.hann(2 * half + 3)[1:-1]
@@ -60,7 +63,7 @@ def filter_bands(
         The samples after which what is to pass repeats, if it does.
     """
     reach, rows = taps.shape[-1] // 2, weights.reshape(-1, weights.shape[-1])
-    size = fft.next_fast_len(max(_BATCH, 16 * reach), real=True)
+    size = fft.next_fast_len(max(_BATCH, 8 * reach), real=True)
     batches = list(_batches(_pieces(segments.spans, wanted, size - 2 * reach), size, reach))
     spectra = fft.rfft(taps, size) if reach else taps
     dtype = np.result_type(segments.read(wanted[0, 0], wanted[0, 0] + 1), float)

@@ -9,10 +9,13 @@ from ..data.linalg import Array, unit_rows
 from ..data.segments import spans_of
 from ..data.whitened import Whitened
 
+_FEW_SIGNALS = 8
+_SCORED_SAMPLES = 6000
+
 
 def robust_scores(course: Array) -> Array:
     """Return the deviations from the median, in robust standard deviations."""
-    sample = course[:: max(len(course) // 20000, 1) | 1]
+    sample = course[:: max(len(course) // _SCORED_SAMPLES, 1) | 1]
     centre = np.median(sample)
     spread = 1.4826 * np.median(abs(sample - centre))
     return (course - centre) / max(spread, 1e-3 * course.std(), np.finfo(float).tiny)
@@ -76,17 +79,20 @@ def locked_waves(
 ) -> Array:
     """Return the signals at each row of ``samples``, as (n_events, n_signals, n_functions).
 
-    The columns of ``basis`` are the functions of time that each window is reduced to. Events that
-    share a number in ``pools`` are averaged, each with its sign.
+    The columns of ``basis`` are the functions of time that each window is reduced to. Events in a
+    row that share a number in ``pools`` are averaged, each with its sign.
     """
     pools = np.arange(len(samples)) if pools is None else pools
     basis, counts = basis.astype(signals.dtype), np.bincount(pools)
-    gains = ((1 if signs is None else signs) / counts[pools]).tolist()
+    gains = ((1 if signs is None else signs) / counts[pools]).astype(signals.dtype)
     waves = np.zeros((len(counts), len(signals), basis.shape[1]), signals.dtype)
-    for pool, gain, window in zip(pools.tolist(), gains, samples, strict=True):
+    if len(signals) <= _FEW_SIGNALS:  # the loop would cost more than the copy
+        pieces = (signals[:, samples] @ basis).swapaxes(0, 1) * gains[:, np.newaxis, np.newaxis]
+        return np.add.reduceat(pieces, counts.cumsum() - counts) if pieces.size else waves
+    for pool, gain, window in zip(pools.tolist(), gains.tolist(), samples, strict=True):
         is_whole = window[-1] - window[0] == len(window) - 1
-        piece = signals[:, slice(window[0], window[-1] + 1) if is_whole else window]
-        waves[pool] += gain * (piece @ basis)
+        piece = signals[:, slice(window[0], window[-1] + 1) if is_whole else window] @ basis
+        waves[pool] += piece if gain == 1 else gain * piece
     return waves
 
 

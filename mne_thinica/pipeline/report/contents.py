@@ -94,7 +94,7 @@ def _opinions(ica: BaseICA, comparison: Comparison) -> Findings:
     copy = fitting_copy([replace(recording, segments=sample)], {})
     prepared = prepare_sound(Recording.open(copy, np.arange(sample.n_channels)), Subspace())
     unmixing = Unmixing(ica.filters_[unjudged], ica.patterns_[:, unjudged], ica.mean_)
-    findings = run_detectors("auto", ica, unmixing, prepared, copy)[2]
+    findings = run_detectors("auto", ica, unmixing, prepared)[2]
     return Findings(replace(row, component=unjudged[row.component]) for row in findings)
 
 
