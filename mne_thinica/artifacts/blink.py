@@ -31,6 +31,10 @@ _FOCAL = 0.005  # the score that a map needs by itself
 _MISPLACED = 0.6  # a map's likeness to that of any frontal source
 _RIVAL = 8  # events
 _CLUSTERS = 10
+_BLUNT = 3.0  # the ridge of a filter that suppresses nothing like its map, nor much else
+_LEAST_SIZE = 0.4  # of the usual blink
+_ALIKE = 0.85  # the likeness of two maps of one source
+_NONE = np.empty(0, int)
 _SAME = 0.98  # the likeness of two maps that lead to one result
 _OTHER_SOURCE = 3.0  # times the power around it
 _OF_THE_PLACE = ("map_fit", "spread", "near_eyes")
@@ -106,22 +110,54 @@ def judge(prepared: Prepared, course: Array, pattern: Array) -> Verdict:
 
 
 def find(prepared: Prepared, earlier: Detections) -> Detections:
-    """Find blinks that the earlier maps do not explain, or else what looks like them.
+    """Find blinks until no more are found, and else what looks like them.
 
-    Beside known blinks, those are another person's, or follow a change of the cap. They must stand
-    out more than the first.
+    Blinks that the first map does not explain are another person's, or follow a change of the cap.
+    They must stand out more than the first.
     """
-    stopped = earlier.patterns(prepared)
-    if is_again := bool(len(prepared.blinks)):
-        starts = islice(_recurring_maps(prepared, stopped, _OTHER_SOURCE), 1)
-        tried = [_follow(prepared, start, stopped) for start in starts]
-    else:
-        tried = _search(prepared, stopped)
-    if tried and tried[0][1].score >= (STOP_SEARCH_SCORE if is_again else THRESHOLD):
-        candidate, verdict = tried[0]
-        events = cut(prepared, candidate.samples, candidate.votes)
-        return Detections((Detection("blink", verdict, candidate.pattern[:, np.newaxis], events),))
-    return _doubts(prepared, tried, STOP_SEARCH_SCORE if is_again else _WARN_IF_KEPT_SCORE)
+    stopped, known, accepted = earlier.patterns(prepared), _NONE, []
+    tried, least = _search(prepared, stopped), THRESHOLD
+    while tried and tried[0][1].score >= least:
+        accepted.append(tried[0])
+        stopped, known = np.c_[stopped, tried[0][0].pattern], np.r_[known, tried[0][0].samples]
+        has_room = len(accepted) < earlier.room(prepared)
+        starts = islice(_recurring_maps(prepared, stopped, known), int(has_room))
+        tried, least = [_follow(prepared, one, stopped, known) for one in starts], STOP_SEARCH_SCORE
+    found = _doubts(prepared, tried, STOP_SEARCH_SCORE if accepted else _WARN_IF_KEPT_SCORE)
+    for candidate, verdict in accepted:
+        candidate = _every_blink(prepared, candidate, known)
+        events, known = (
+            cut(prepared, candidate.samples, candidate.votes),
+            np.r_[known, candidate.samples],
+        )
+        found = found.plus(Detection("blink", verdict, candidate.pattern[:, np.newaxis], events))
+    return found
+
+
+def _spans(prepared: Prepared, peaks: Array) -> Array:
+    """Return the samples around some peaks in which no other blink is counted."""
+    return peaks[:, np.newaxis] + np.array([-_WINDOW[0], _WINDOW[1]]) * prepared.sfreq
+
+
+def _every_blink(prepared: Prepared, candidate: Candidate, known: Array) -> Candidate:
+    """Add the blinks that the sharp filter of the search has suppressed, as it does dense ones.
+
+    Any that were missed would count as brain activity, and the removal would spare them.
+    """
+    sfreq = prepared.sfreq
+    row = prepared.forgiving(_BLUNT).filters(candidate.pattern[:, np.newaxis])[0]
+    course = prepared.band(prepared.course(row), None, _LOWPASS)
+    usual = np.median(course[candidate.samples])
+    peaks = large_peaks(course / usual, _LEAST_SIZE, 0.3 * sfreq, share=0)
+    peaks = peaks[~covered(known[:, np.newaxis] + np.array([-0.3, 0.3]) * sfreq, peaks)]
+    # Slow waves of the brain reach that size too, unless the blinks stand well above them.
+    if not len(peaks := peaks[abs(robust_scores(course)[peaks]) > 1.5 * _LEAST_HEIGHT]):
+        return candidate
+    shapes = prepared.shapes(prepared.maps(peaks, _kernel(sfreq)))
+    peaks = peaks[abs(shapes @ prepared.shapes(candidate.pattern)) > _ALIKE]
+    samples = np.r_[candidate.samples, peaks]
+    heights = np.r_[candidate.heights, course[peaks] / usual * np.median(candidate.heights)]
+    return replace(candidate, samples=np.sort(samples), heights=heights[samples.argsort()])
 
 
 def _doubts(prepared: Prepared, tried: list[tuple[Candidate, Verdict]], least: float) -> Detections:
@@ -182,10 +218,12 @@ def _unplaced_score(prepared: Prepared, candidate: Candidate, verdict: Verdict) 
     return max(scores) if features else 0.0
 
 
-def _follow(prepared: Prepared, start: Array, stopped: Array) -> tuple[Candidate, Verdict]:
+def _follow(
+    prepared: Prepared, start: Array, stopped: Array, known: Array = _NONE
+) -> tuple[Candidate, Verdict]:
     def new_events(course: Array) -> tuple[Array, Array]:
         peaks, heights = find_events(course, prepared, share=0)
-        is_new = ~covered(prepared.blinks, peaks)
+        is_new = ~covered(_spans(prepared, known), peaks)
         return peaks[is_new], heights[is_new]
 
     candidate = eyes.follow(prepared, start, stopped, new_events, _kernel(prepared.sfreq))
@@ -212,12 +250,13 @@ def _blind_maps(prepared: Prepared) -> Iterator[Array]:
             yield prepared.mixing @ prepared.blind[index]
 
 
-def _recurring_maps(prepared: Prepared, stopped: Array, least: float = 0) -> Iterator[Array]:
+def _recurring_maps(prepared: Prepared, stopped: Array, known: Array = _NONE) -> Iterator[Array]:
     """Yield the maps that the largest slow transients share, the most usual first.
 
-    A transient needs ``least`` times the power around it.
+    Beside some ``known`` blinks, a transient must stand well above the power around it.
     """
     thinned, sfreq = prepared.thinned, prepared.sfreq
+    least = _OTHER_SOURCE if len(known) else 0
     white = prepared.rough.whitener
     free = np.eye(len(white)) - white @ stopped @ np.linalg.pinv(white @ stopped)
     power = output_power(free @ white @ prepared.mixing, thinned.points)
@@ -225,16 +264,16 @@ def _recurring_maps(prepared: Prepared, stopped: Array, least: float = 0) -> Ite
     power /= np.maximum(
         uniform_filter1d(power, round(2 * sfreq / thinned.step) + 1), np.median(power) + 1e-30
     )
-    power[covered(prepared.blinks + np.array([-1, 1]) * round(0.3 * sfreq), thinned.instants)] = 0
+    power[covered(_spans(prepared, known) + np.array([-0.3, 0.3]) * sfreq, thinned.instants)] = 0
     peaks = large_peaks(power, least, 0.4 * sfreq / thinned.step, share=0)
     if not len(peaks):
         return
     peaks = np.sort(peaks[np.argsort(-power[peaks])[: min(max(len(peaks) // 4, 8), 150)]])
     maps = prepared.maps(thinned.instants[peaks], _kernel(sfreq))
-    if not len(prepared.blinks):  # a changed blink is followed by its own map, not by the change
+    if not len(known):  # a changed blink is followed by its own map, not by the change
         maps -= maps @ prepared.noise.filters(stopped).T @ stopped.T
     shapes = prepared.shapes(maps)
-    is_alike = (shapes @ shapes.T > 0.85) * 1.0
+    is_alike = (shapes @ shapes.T > _ALIKE) * 1.0
     weights = np.minimum(power[peaks] / np.median(power[peaks]), 4)
     for _ in range(_CLUSTERS):
         members = is_alike[(is_alike @ weights).argmax()] * (weights > 0)

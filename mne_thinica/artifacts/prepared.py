@@ -30,6 +30,7 @@ _ROUGH_RIDGE = 0.1  # for a map that is only a guess
 _POINTS = 12_000
 _POINTS_PER_CHANNEL = 50
 _BLIND_SOURCES = 8
+_BLIND_STEPS = 30
 _LEAST_SOUND = 0.1  # of the time; a channel with less has no spans worth using
 
 
@@ -242,7 +243,7 @@ class Prepared:
     def blind(self) -> Array:
         """The unmixing of a few independent sources, for a target that has no reference."""
         count = min(_BLIND_SOURCES, self.data.rank)
-        return solve(self.data.coarse(), count, Options(max_iter=30)).unmixing
+        return solve(self.data.coarse(), count, Options(max_iter=_BLIND_STEPS)).unmixing
 
     @cached_property
     def fast(self) -> Array:
@@ -256,5 +257,5 @@ class Prepared:
         data = Whitened(
             whitening.matrix.astype(changes.dtype) @ changes, np.ones(changes.shape[1], int)
         )
-        solution = solve(data, min(_BLIND_SOURCES, data.rank), Options(max_iter=30))
+        solution = solve(data, min(_BLIND_SOURCES, data.rank), Options(max_iter=_BLIND_STEPS))
         return unit_rows(solution.unmixing @ whitening.matrix)

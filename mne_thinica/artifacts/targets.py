@@ -100,12 +100,11 @@ def find_targets(
             find: Any = find_channel if isinstance(target, str) else find_array
             found = extended(find(prepared, found, label, target), [label])
     for kind, artifact in ARTIFACTS.items():
-        is_due = kind in kinds and (prepared.is_used.sum() > 1 or not artifact.window)
-        while is_due:
+        if kind in kinds and (prepared.is_used.sum() > 1 or not artifact.window):
             new = module_of(kind).find(prepared, found)
-            if has_blinks := kind == "blink" and bool(new.found):
-                spans = np.vstack([prepared.blinks, new.found[0].events.spans])
-                prepared = prepared.without_blinks(spans)
+            if kind == "blink" and new.found:
+                prepared = prepared.without_blinks(
+                    np.vstack([one.events.spans for one in new.found])
+                )
             found = extended(replace(new, sought=(kind,)), kinds[kind])
-            is_due = has_blinks and found.room(prepared) > 0  # until no more blinks are found
     return prepared.after_search(), found
