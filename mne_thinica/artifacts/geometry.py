@@ -24,7 +24,7 @@ _DISCOUNT = 0.6
 _LEAST_FOR_SPREAD = 6
 _SMOOTHNESS = 6.0
 _NEIGHBOURS = 5  # of a Laplacian
-_DEPTH = 0.5  # by which each spherical harmonic of a cortical field is weaker than the last
+_DEPTH = 0.45  # by which each spherical harmonic of a cortical field is weaker than the last
 
 
 def _fields(directions: Array, sources: Sequence[tuple[Any, float, int]], sign: int = 1) -> Array:

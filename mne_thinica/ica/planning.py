@@ -138,8 +138,8 @@ def plan(
         return Plan(picks, (), (), np.zeros(len(picks)), sfreq, None)
     types = np.array(ica.info.get_channel_types())
     model = SensorModel(partial(embedding.read_mixing, ica), all_maps(filters, len(picks)), types)
-    filters = for_reference(filters, model, ica.info, ica.reference_, inst, picks)
-    filters, segments, dead = _without_faults(filters, model, inst, picks, ica.ch_names)
+    adapted = for_reference(filters, model, ica.info, ica.reference_, inst, picks)
+    filters, segments, dead = _without_faults(adapted, model, inst, picks, adapted is not filters)
     inputs = tuple(
         replace(finite(whole(inst, match_channels(inst, [one.lead]))), spans=segments.spans)
         if one.lead
@@ -174,13 +174,13 @@ def _without_faults(
     model: SensorModel,
     inst: Instance | mne.Evoked,
     picks: Array,
-    names: list[str],
+    is_rereferenced: bool,
 ) -> tuple[tuple[BandFilter, ...], Segments, tuple[tuple[int, ...], ...]]:
     """Return filters without the channels that are always faulty, and data without other faults.
 
     The last are the spans in which a channel is dead.
     """
-    segments = unbroken(inst, picks)
+    segments, names = unbroken(inst, picks), [inst.ch_names[pick] for pick in picks]
     weights = [one.weights for one in filters if not one.lead]
     is_used = model.weighted(np.vstack([one.reshape(-1, len(picks)) for one in weights]))
     is_always, dead = np.isin(names, inst.info["bads"]), []
@@ -188,7 +188,7 @@ def _without_faults(
         segments = finite(_split_at_gaps(segments, segments.spans, ~is_always & is_used, 0))
     else:
         groups = faults.sensor_groups(model.types.tolist())
-        scan = partial(find_faults, info=inst.info, groups=groups, marked=marked_spans(inst, names))
+        scan = partial(find_faults, info=inst.info, groups=groups, marked=marked_spans(inst, names), is_rereferenced=is_rereferenced)
         windows = scan(segments)
         if (is_gap := (windows.faults == faults.NOT_FINITE).mean(axis=1) > 0.5).any():
             segments = _split_at_gaps(

@@ -30,6 +30,8 @@ _SAMPLE_VALUES = 2**21
 _LAG = 0.1  # seconds; changes over it hold the artifacts, and little of any drift
 _SURPLUS = 3.5  # what the electrodes share, over what the fit leads one to expect
 _LEAST_ELECTRODES = 6
+_ZERO = 1e-4  # of the median electrode's power
+_PREDICTED = 0.3  # likewise
 
 
 def for_reference(
@@ -50,9 +52,10 @@ def for_reference(
         return filters
     is_eeg, is_good = model.types == "eeg", ~np.isin(fitted.ch_names, inst.info["bads"])
     covariance = model.covariance[np.ix_(is_eeg, is_eeg)]
-    old = None if reference == OWN else reference_weights(covariance, is_good[is_eeg])
+    seen = reference_weights(covariance, is_good[is_eeg])
+    old = None if reference == OWN else seen
     new = reference_weights(np.cov(np.concatenate(pieces, axis=1)[is_eeg]), is_good[is_eeg])
-    if old is not None and np.array_equal(old, new):  # type: ignore[arg-type]
+    if new is not None and np.array_equal(seen, new):  # type: ignore[arg-type]
         return filters
     weights = np.vstack([one.weights.reshape(-1, len(picks)) for one in filters if not one.lead])
     is_used = is_eeg & is_good & model.weighted(weights)
@@ -62,8 +65,9 @@ def for_reference(
         or present not in (OWN, reference)
         or (present == CUSTOM and new is not None)
     )
-    can_tell = new is not None or not isinstance(inst, mne.Evoked)
-    if not is_stated and not (can_tell and _share_a_signal(pieces, model, is_used)):
+    if not (
+        is_stated or _shows_a_change(pieces, model, is_used, new, isinstance(inst, mne.Evoked))
+    ):
         return filters
     restore = np.eye(len(picks))
     if old is None:
@@ -94,22 +98,28 @@ def _common_weights(model: SensorModel, is_used: Array) -> Array:
     return weights / weights.sum()
 
 
-def _share_a_signal(pieces: Array, model: SensorModel, is_used: Array) -> bool:
-    """Tell whether all electrodes hold a signal that those of the fit did not."""
+def _shows_a_change(
+    pieces: Array, model: SensorModel, is_used: Array, new: Array | None, is_average: bool
+) -> bool:
+    """Tell from the data alone whether they have another reference, with the weights ``new``."""
     power = np.vecdot(pieces, pieces).sum(axis=0)
-    is_live = is_used & (power > 1e-4 * np.median(power[is_used])) if is_used.any() else is_used
+    is_live = is_used & (power > _ZERO * np.median(power[model.types == "eeg"]))
     if is_live.sum() < _LEAST_ELECTRODES:
         return False
     whitener = np.linalg.inv(np.linalg.cholesky(model.expected[np.ix_(is_live, is_live)]))
     white = whitener @ pieces[:, is_live]
-    if (
-        np.linalg.matrix_rank(np.cov(np.concatenate(white, axis=1)), rtol=1e-6, hermitian=True)
-        < is_live.sum() / 2
-    ):
+    sizes = np.linalg.eigvalsh(np.cov(np.concatenate(white, axis=1)))
+    if (sizes > 1e-6 * sizes[-1]).sum() < min(len(sizes), white[:, 0].size - len(white)) / 2:
         return False  # a simulated source, say, which tells nothing
+    if new is not None:
+        # A reference electrode is zero where the others predict next to nothing; a dead one is not.
+        is_reference = np.zeros(len(is_used), bool)
+        is_reference[model.types == "eeg"] = new == 1
+        predicted = model.prediction(is_reference, is_live & ~is_reference) @ pieces
+        return bool((predicted**2).sum() < _PREDICTED * np.median(power[is_live]))
     common = ((unit_rows(whitener.sum(axis=1)) @ white) ** 2).sum(axis=1)
     others = (np.vecdot(white, white).sum(axis=1) - common) / (is_live.sum() - 1)
-    return bool(np.median(common - _SURPLUS * others) > 0)
+    return not is_average and bool(np.median(common - _SURPLUS * others) > 0)
 
 
 def _regressed_shifts(

@@ -86,14 +86,16 @@ def clean(
     check_choice("removal", removal, REMOVALS)
     repair = check_repair(repair)
     is_own = fit_on is None or fit_on is inst
-    ica, inspection = fit_cleaning(
+    ica, inspection, faults = fit_cleaning(
         inst if is_own else fit_on,
         targets,
         ica,
         removal=removal,
         iclabel_threshold=iclabel_threshold,
     )
-    cleaned = clean_recording(inst, ica, inspection if is_own else None, removal, repair)
+    cleaned = clean_recording(
+        inst, ica, inspection if is_own else None, removal, repair, faults=faults
+    )
     warn_of(ica.quality_)
     return cleaned, ica
 
@@ -107,12 +109,14 @@ def clean_recording(
     repair: bool | str | Collection[str] = False,
     *,
     lazily: bool = False,
+    faults: dict[str, str] | None = None,
     questions: Iterable[Concern] = (),
 ) -> Instance:
     """Return a copy without ``ica.exclude``, and put its verification in ``ica.quality_``.
 
     The ``inspection`` of the fit serves if that was of this recording alone. With ``lazily``, a Raw
-    on disk stays there. ``questions`` are further concerns.
+    on disk stays there. ``faults`` are the fit's bad channels, and ``questions``
+    further concerns.
     """
     inspection = inspection or inspect_recording(ica, inst)
     lazily = lazily and is_raw(inst) and not inst.preload
@@ -126,5 +130,10 @@ def clean_recording(
     cleaned, quality = repair_recording(
         retype(cleaned, getattr(ica, "retyped_", {})), quality, repair
     )
-    ica.quality_ = replace(quality, concerns=(*quality.concerns, *questions))
+    others = {name: f"{reason} in the data of the fit" for name, reason in (faults or {}).items()}
+    ica.quality_ = replace(
+        quality,
+        bad_channels=others | quality.bad_channels,
+        concerns=(*quality.concerns, *questions),
+    )
     return cleaned

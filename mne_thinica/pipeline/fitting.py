@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from mne.utils import logger
 
@@ -21,11 +21,23 @@ from ..ica.base import BaseICA, check_estimator
 from ..ica.choosing import judge_and_choose, too_costly
 from ..ica.fitting import decompose
 from ..ica.thin import ThinICA
+from ..quality.screening import bad_channels
 from ..removal.inspection import Inspection
 from .assessment import inspect_prepared
 from .preparation import channels_to_fit, check_runs, check_threshold, prepare_runs, split_targets
 
 _FOR_DETECTORS = 15  # blind components, for ICLabel or the user's detector to choose from
+
+
+class Fitted(NamedTuple):
+    """A fitted estimator whose ``exclude`` holds the artifacts.
+
+    The ``inspection`` is that of a lone run, and ``faults`` are the bad channels of any run.
+    """
+
+    ica: BaseICA
+    inspection: Inspection | None
+    faults: dict[str, str]
 
 
 @block_threads()
@@ -38,8 +50,8 @@ def fit_cleaning(
     trust_types: bool = False,
     n_spare: int = 0,
     iclabel_threshold: float | None = None,
-) -> tuple[BaseICA, Inspection | None]:
-    """Return a fitted estimator whose ``exclude`` holds the artifacts, and a lone run's inspection.
+) -> Fitted:
+    """Fit an estimator on one or several runs, and exclude their artifacts.
 
     With ``trust_types``, no channel is treated by its name. ``n_spare`` blind components are
     added and judged, for a reviewer to choose from, unless the estimator has a number of its own.
@@ -80,9 +92,10 @@ def fit_cleaning(
     ica.retyped_ = {name: kind for name, kind in retyped.items() if name not in names}
     if detectors:
         ica.exclude = sorted({*ica.exclude, *_detect(ica, prepared, detectors, threshold)})
-    if len(runs) > 1:
-        return ica, None
-    return ica, inspection if inspection and not detectors else inspect_prepared(ica, prepared)
+    if len(runs) == 1 and (detectors or not inspection):
+        inspection = inspect_prepared(ica, prepared)
+    faults = bad_channels([origin.screening for origin in prepared.origins])
+    return Fitted(ica, inspection if len(runs) == 1 else None, faults)
 
 
 def _unfitted(template: BaseICA, targets: Any, n_blind: int) -> BaseICA:

@@ -68,7 +68,8 @@ class Quality:
     Attributes
     ----------
     bad_channels : dict of str
-        Each faulty channel or lead, with the reason. ``info["bads"]`` is never changed.
+        Each faulty channel or lead, with the reason, which says so if the fault is only in other
+        data of the fit. ``info["bads"]`` is never changed.
     bad_spans : mne.Annotations
         The spans that were not learnt on. Those of single channels carry their names.
     n_events : dict of int

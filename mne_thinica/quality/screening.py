@@ -24,6 +24,7 @@ _GROSS, _ENORMOUS = 2.2, 100.0  # times the usual size: on most channels, and on
 _SMEARED = 40.0
 _BURST_WEIGHT = 30.0  # the most power that a gross window counts with, in usual windows
 _DRIFT_LAG = 4  # windows
+_RECURRING = 0.9  # the quantile of the windows' power above which they are rare
 _MOST_DRIFTS = 4000
 _WILD, _BRIEF = 10.0, 0.1  # wild samples: times the usual size, and their share of a window
 _SMEAR = 4  # windows, over which a high-pass filter spreads what is huge
@@ -73,6 +74,17 @@ class Screening:
         """Return the start and stop of the spans in which a channel is faulty."""
         return self.windows.runs((self.windows.faults[:, channel] > 0) | (channel in self.bad))
 
+    @property
+    def loudness(self) -> float:
+        """The power of the whole recording over that of its sound part, but for rare extremes.
+
+        It is large where bursts recur that are the brain's own, as in a newborn's EEG.
+        """
+        powers = np.median(self.windows.ranges[:: len(self.is_gross) // 2000 + 1], axis=1) ** 2
+        is_out = self._is_out[:: len(self.is_gross) // 2000 + 1]
+        powers = np.minimum(powers, np.quantile(powers, _RECURRING))
+        return float(max(powers.mean() / (powers @ ~is_out / max((~is_out).sum(), 1) + 1e-300), 1))
+
     def drift(self, gaps: Array) -> Array:
         """Return the covariance of what is too slow to pass a high-pass, outside some spans.
 
@@ -89,11 +101,6 @@ class Screening:
         changes = means[later] - means[later - _DRIFT_LAG]
         return changes.T @ changes / max(2 * len(changes), 1)
 
-    @property
-    def bad_channels(self) -> dict[str, str]:
-        """The reason for each bad channel, by its name."""
-        return {self.recording.info.ch_names[index]: self.bad[index] for index in sorted(self.bad)}
-
     def spans(self) -> list[tuple[int, int, str, tuple[str, ...]]]:
         """Return the start, the stop, the description and the channels of each faulty span."""
         windows, names = self.windows, self.recording.info.ch_names
@@ -108,11 +115,11 @@ class Screening:
 
 
 def find_faults(
-    segments: Segments, info: mne.Info, groups: list[Array], marked: list[tuple[int, float, float]]
+    segments: Segments, info: mne.Info, groups: list[Array], marked: list[tuple[int, float, float]], is_rereferenced: bool = False
 ) -> Windows:
     """Scan the samples, with the user's ``marked`` spans as faults and a zero reference as none."""
     windows = faults.scan(segments, info["sfreq"], groups)
-    if info["custom_ref_applied"]:
+    if is_rereferenced or info["custom_ref_applied"]:
         windows.excuse_reference()
     for channel, start, stop in marked:
         windows.mark(channel, start, stop)
@@ -235,6 +242,13 @@ def _gross(segments: Segments, windows: Windows, is_used: Array) -> tuple[Array,
             block @ block.T * (step * min(1, _BURST_WEIGHT / max(np.mean(ratios[index] ** 2), 1)))
         )
     return is_gross, bursts / segments.n_samples
+
+
+def bad_channels(screenings: Sequence[Screening]) -> dict[str, str]:
+    """Return the reason for each channel that is bad in any run, by its name."""
+    return {
+        one.recording.info.ch_names[i]: one.bad[i] for one in screenings for i in sorted(one.bad)
+    }
 
 
 def annotate(screenings: Sequence[Screening]) -> mne.Annotations:

@@ -1,6 +1,7 @@
 """All that the filters and their verification need of a recording, without its samples."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -67,6 +68,11 @@ class Inspection:
     def sfreq(self) -> float:
         """The sampling rate."""
         return self.frames.sfreq
+
+    @cached_property
+    def loudness(self) -> float:
+        """How much larger all the activity is than the part that was learnt on."""
+        return max((origin.screening.loudness for origin in self.origins), default=1.0)
 
 
 def inspect(prepared: Prepared, detections: Detections) -> Inspection:

@@ -7,7 +7,9 @@ from .filters import BandFilter
 from .inspection import Inspection
 from .wiener import source_powers, wiener
 
-_EDGES = np.array([-2.0, -1, 1, 2])  # Hz from a harmonic, between which its band rises and falls
+_EDGES = np.array(
+    [-1.75, -0.75, 0.75, 1.75]
+)  # Hz from a harmonic, between which its band rises and falls
 _REACH = 1.0  # seconds
 _RIDGE = 0.03  # of the median channel's power beside the peak
 _COUNTS = 100.0  # times its power: a band so narrow holds little else

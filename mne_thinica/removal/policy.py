@@ -67,7 +67,11 @@ def choose(
         together = subtraction.of_components([*([] if is_faint else chosen), *candidate.components])
         harm = measure_changes(inspection, together).harm(inspection.is_used)
         harm = max(harm, changes.harm(inspection.is_used))
-        if has_gain and gain * (_EYES_COUNT if is_ocular(candidate.label) else 1) < changes.cost:
+        # The heart beats on in the bursts that were not learnt on, where its removal costs more.
+        gain *= _EYES_COUNT if is_ocular(candidate.label) else 1
+        if has_gain and gain < changes.cost * (
+            inspection.loudness if candidate.label == "ecg" else 1
+        ):
             reasons[place] = text.TOO_COSTLY
         elif harm > (MOST_NEEDLESS_HARM if is_faint else MOST_HARM):
             reasons[place] = text.too_harmful(harm)

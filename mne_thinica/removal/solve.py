@@ -20,9 +20,11 @@ from .wiener import error, prior_weight, source_powers, unit_gain, wiener, witho
 _REACH = 0.5  # seconds
 # How many times an artifact's power counts against the brain's. The eyes count most, since what
 # is left of them follows the task and does not average out, and their average understates them.
-_EYES_SLOW, _EYES_FAST = 10.0, 4.0
-_HEART_WITH_LEAD = 1.0
-_OTHERS = 2.0
+_COUNTS = {"blink": 8.0, "saccade": 3.0, "ecg": 2.0, "muscle": 2.0}
+_COUNTS_WITH_LEAD = 1.0  # the lead takes what the spatial filter leaves
+_COUNTS_BY_EXAMPLE = 10.0  # most references are EOG leads
+_BLUNTNESS = 12.0  # the prior's weight, over what an inexact map could make the filter cancel
+_P = 2
 _WHOLE = 1e6  # times its filter's noise: the power of a source that must pass with a gain of 1
 _NEARLY_ALL = 0.999
 
@@ -69,7 +71,7 @@ def solve(
         labels = tuple(one.label for one in broad for _ in one.maps.T)
         weights = np.zeros((len(PEAKS), *maps.T.shape))
         weights[..., covariances.used] = _weights(
-            broad, maps[covariances.used], noise, powers, covariances
+            broad, maps[covariances.used], noise, powers, covariances, inspection.loudness
         )
         # Maps of the size that they have in the data give time courses of about unit variance.
         sizes = np.sqrt(powers.sum(axis=0).diagonal()) + 1e-6
@@ -128,16 +130,25 @@ def _separate(
 
 
 def _weights(
-    found: list[Detection], maps: Array, noise: Array, powers: Array, covariances: Covariances
+    found: list[Detection],
+    maps: Array,
+    noise: Array,
+    powers: Array,
+    covariances: Covariances,
+    loudness: float,
 ) -> Array:
     """Return each band's Wiener filters."""
     sources = [(one, place) for one in found for place in range(one.maps.shape[1])]
-    is_eye = np.array([is_ocular(one.label) and one.events is not None for one, _ in sources])
-    is_main = is_eye & [place == 0 and not one.is_further for one, place in sources]
-    others = np.array([_counts(one) for one, _ in sources])
+    is_main = np.array(
+        [
+            is_ocular(one.label) and bool(one.events) and not (place or one.is_further)
+            for one, place in sources
+        ]
+    )
+    counts = np.sqrt([_counts(one, loudness) for one, _ in sources])
+    doubts = is_main * [one.events.uncertainty**_P if one.events else 0 for one, _ in sources]
     weights = []
     for band, own in enumerate(noise):
-        counts = np.sqrt(np.where(is_eye, _EYES_SLOW if band < N_SLOW else _EYES_FAST, others))
         counted, levels = powers[band] * np.outer(counts, counts), covariances.levels[band]
         if band >= N_SLOW:
             weights.append(wiener(maps, counted, own))
@@ -148,10 +159,13 @@ def _weights(
                 covariances.priors[band],
                 partial(error, maps, noise=own, powers=powers[band]),
             )
-            # Slow eye movements between the events have nearly the eyes' maps. A sharp filter would
-            # use that small difference to keep them, so the more there are, the blunter it must be.
-            passed = error(maps, filters(own + prior), own, 0 * counted) / levels.sum()
-            own = own + max(prior_weight(filters, cost, own, prior), passed) * prior
+            # Slow eye movements go on between the events. A sharp filter would use any error of the
+            # map to keep them, so the larger they and that error are, the blunter it must be.
+            blunt = filters(own + prior)
+            at_risk = (
+                doubts * np.vecdot(maps.T, maps.T) @ np.vecdot(blunt @ covariances.drift, blunt) / covariances.levels[0].sum()
+            )
+            own = own + max(prior_weight(filters, cost, own, prior), _BLUNTNESS * at_risk) * prior
         is_lacking = band == 0 and covariances.lacks_drift
         weights.append(
             without_enlarging(filters, maps, own, levels) if is_lacking else filters(own)
@@ -159,11 +173,10 @@ def _weights(
     return np.array(weights)
 
 
-def _counts(found: Detection) -> float:
-    """Return how many times the power of an artifact other than the eyes' counts."""
-    if found.reference is not None:
-        return _EYES_SLOW  # most references are EOG leads
-    return _HEART_WITH_LEAD if found.lead else _OTHERS
+def _counts(found: Detection, loudness: float) -> float:
+    """Return an artifact's weight. The heart's is less where it beats in bursts of the brain's."""
+    counts = _COUNTS_WITH_LEAD if found.lead else _COUNTS.get(found.label, _COUNTS_BY_EXAMPLE)
+    return counts / loudness if found.label == "ecg" else counts
 
 
 def _missed(own: BandFilter, noise: Array, covariances: Covariances) -> BandFilter:

@@ -5,7 +5,7 @@ from mne.utils import logger
 
 from ..core.data.linalg import Array
 from ..quality.record import LineNoise, Quality
-from ..quality.screening import annotate
+from ..quality.screening import annotate, bad_channels
 from . import policy
 from .inspection import ALPHA, Inspection
 from .measure import BANDS, Changes, Footprint, Residue, mains_left, measure_changes
@@ -37,7 +37,7 @@ def verify(inspection: Inspection, footprint: Footprint, withheld: dict[str, str
     )
     alpha = float(np.mean(after[before > 0] / before[before > 0]) - 1) if before.any() else 0.0
     screenings = [origin.screening for origin in inspection.origins]
-    bad = {name: reason for one in screenings for name, reason in one.bad_channels.items()}
+    bad = bad_channels(screenings)
     for name, reason in inspection.refused.items():
         logger.info(f"    The lead {name} is not used: {reason}")
     overall, by_channel = _shares(inspection, changes)

@@ -113,8 +113,12 @@ def test_bad_targets(raw, targets, message):
         ThinICA(targets=targets).fit(raw)
 
 
-def test_the_line_frequency_in_info_is_obeyed():
+def test_both_usual_line_frequencies_are_sought_beside_the_headers():
     raw = simulate_raw(n_channels=32, duration=20, artifacts=["line"]).raw.filter(1, None)
-    for line, count in ((None, 2), (50, 2), (60, 0)):
+    for line in (None, 50, 60):
         raw.info["line_freq"] = line
-        assert len(ThinICA(targets="line").fit(raw).labels_["line"]) == count
+        assert len(ThinICA(targets="line").fit(raw).labels_["line"]) == 2
+    railway = mne.io.RawArray(raw.get_data(), mne.create_info(32, 250 / 3, "eeg")).filter(1, None)
+    for line, count in ((None, 0), (50 / 3, 2)):
+        railway.info["line_freq"] = line
+        assert len(ThinICA(targets="line").fit(railway).labels_["line"]) == count

@@ -28,7 +28,7 @@ def test_round_trip_through_us_and_through_mne(cls, count, path):
     ica.exclude, ica.labels_["œil; gauche"] = [np.int64(0)], np.array([0])
     ica.save(path)
     plain = mne.preprocessing.read_ica(path)
-    assert relative(plain.apply(raw.copy()), ica.apply(raw.copy())) < 1e-8
+    assert relative(plain.apply(raw.copy()), ica.apply(raw.copy(), removal="subtract")) < 1e-8
     plain.save(again := path.with_name("again-ica.fif.gz"))
     for loaded in (read_ica(path), read_ica(again)):
         assert type(loaded) is cls

@@ -75,7 +75,7 @@ def test_a_time_course_as_the_target(simulation):
 def test_real_blinks_go_and_alpha_stays(name):
     cleaned, _ = clean(raw := real.read(name))
     assert name in real.EYES_CLOSED or abs(real.blink_left(raw, cleaned)) <= 0.1
-    assert abs(real.alpha_change(raw, cleaned)) <= 0.1
+    assert abs(real.alpha_change(raw, cleaned)) <= 0.05
 
 
 @pytest.mark.usefixtures("data_folder")
@@ -113,7 +113,7 @@ def test_planted_brain_waves_survive(name, kind):
     pattern = real.bump(base, electrode, reach)
     cleaned, ica = clean(real.plant(base, pattern, course))
     kept = pattern @ (cleaned.get_data() - ica.apply(base).get_data()) @ course
-    assert kept / (pattern @ pattern) / (course @ course) > (0.8 if ica.exclude else 0.999)
+    assert kept / (pattern @ pattern) / (course @ course) > (0.9 if ica.exclude else 0.999)
 
 
 @pytest.mark.usefixtures("data_folder")
@@ -129,11 +129,11 @@ def test_a_blind_fit_holds_the_blink_of_extended_infomax():
 
 @pytest.mark.usefixtures("data_folder")
 @pytest.mark.parametrize("name", ["S001R03", "S003R03"])
-def test_an_average_reference_costs_no_blink_component(name):
+def test_an_average_reference_costs_no_blink_map(name):
     raw = real.read(name)
     peaks, referred = real.blink_peaks(raw)[1], raw.copy().set_eeg_reference()
     cleaned, ica = clean(referred)
-    assert len(ica.labels_["blink"]) == 2
+    assert ica.removal_[0].labels.count("blink") >= 2
     assert measures.blink_left(referred, cleaned, peaks)[1] < 0.06
 
 

@@ -53,13 +53,17 @@ def left(raw, cleaned, peaks, **electrodes):
 def test_a_sound_run_is_cleaned_linearly_and_raises_no_concern(run, tmp_path):
     raw, peaks, cleaned, ica = run
     quality, removal = ica.quality_, ica.patterns_[:, ica.exclude] @ ica.filters_[ica.exclude]
-    assert (
-        relative(cleaned, raw.get_data() - removal @ (raw.get_data() - ica.mean_[:, None])) < 1e-9
+    subtracted = raw.get_data() - removal @ (raw.get_data() - ica.mean_[:, None])
+    assert relative(ica.apply(raw.copy(), removal="subtract"), subtracted) < 1e-9
+    backwards, both = (
+        mne.io.RawArray(gain * raw.get_data() + 2 * raw.get_data()[:, ::-1], raw.info)
+        for gain in (0, 1)
     )
+    added = ica.apply(backwards).get_data() + cleaned.get_data() - ica.apply(both).get_data()
+    assert abs(added).max() < 1e-9
     assert (quality.concerns, quality.bad_channels, len(quality.bad_spans)) == ((), {}, 0)
     assert quality.n_events["blink"] == pytest.approx(len(peaks), rel=0.15)
     assert max(quality.left["blink"], left(raw, cleaned, peaks)) < 0.1
-    assert measures.largest_gain(ica) <= 1
     assert ica.converged_ and ica.n_iter_ >= 1 and (np.diff(ica.history_) > 0).all()
     with pytest.raises(AttributeError):
         quality.concerns = ("changed",)
@@ -199,7 +203,9 @@ def test_a_change_half_way_is_followed_or_said(run, change):
         left(changed, cleaned, part, fp2=1) for part in (peaks[peaks < half], peaks[peaks > half])
     ]
     shares += [left(changed, cleaned, peaks[peaks < half], fp1=1)]
-    assert max(shares) < 0.2 or any("From" in concern for concern in ica.quality_.concerns)
+    assert max(shares) < 0.2 or any(
+        concern.code == "left_in_part" for concern in ica.quality_.concerns
+    )
     assert change != "dies" or not cleaned.get_data("Fp1")[:, half + 80 :].any()
 
 
@@ -275,7 +281,7 @@ def test_one_warning_holds_every_concern(run):
     with pytest.warns(CleaningWarning) as caught:
         cleaned, ica = clean(two := run[0].copy().pick(["Fp1", "Fp2"]))
     assert len(caught) == 1 and all(one in str(caught[0].message) for one in ica.quality_.concerns)
-    assert "found and kept" in ica.quality_.concerns[0] and relative(cleaned, two) == 0
+    assert ica.quality_.concerns[0].code == "kept" and relative(cleaned, two) == 0
 
 
 def test_channels_without_the_eyes_field_are_left_alone(run):

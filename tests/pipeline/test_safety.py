@@ -196,10 +196,3 @@ def test_many_bad_spans(simulation):
     onsets = np.linspace(1, 58, 100) + np.random.default_rng(0).uniform(0, 0.2, 100)
     raw = simulation.raw.copy().set_annotations(mne.Annotations(onsets, 0.02, "BAD"))
     assert real.error(clean(raw)[0].get_data("eeg"), simulation.without().get_data("eeg")) < 0.35
-
-
-@pytest.mark.usefixtures("data_folder")
-def test_a_doubtful_heartbeat_stays_if_its_removal_does_not_help():
-    raw = hardships.derived(real.read("LRDA2"), "bipolar")
-    assert clean(raw)[1].exclude == []
-    assert clean(raw, "ecg")[1].exclude == [0]

@@ -17,6 +17,7 @@ from ...ica.reading import read_ica
 from ...quality.record import Concern
 from ...removal.inspection import Inspection
 from ..cleaning import clean_recording
+from ..fitting import Fitted
 from ..report.contents import contents
 from ..report.methods import fit_facts
 from ..report.page import variance_removed, write_page
@@ -57,29 +58,23 @@ class Job:
         is_kept = self.is_current and self.manifest.intact(self.entry, "ica") is not None
         self.needs_fit = self.manifest.overwrite or not is_kept
 
-    def finish(
-        self, fitted: ICA | None, inspection: Inspection | None, fit_notes: list[str], began: float
-    ) -> Outcome:
-        """Write the results, unless another command has done so in the meantime.
-
-        The ``inspection`` of a fit on this recording alone saves finding its artifacts again.
-        """
+    def finish(self, fitted: Fitted | None, fit_notes: list[str], began: float) -> Outcome:
+        """Write the results, unless another command has done so in the meantime."""
         manifest, entry, status = self.manifest, self.entry, "skipped"
         if not (manifest.out / FOLDER).exists():  # a refusal leaves not even a lock behind
             manifest.check_way(entry, self.recipe, self.files.values())
         with manifest.locked(entry):
             if not manifest.is_finished(entry, self.recipe, self.task.roles):
-                self._write(fitted if self.needs_fit else None, inspection, fit_notes, began)
+                self._write(fitted if self.needs_fit else None, fit_notes, began)
                 status = "cleaned"
             return Outcome.of_record(entry.name, manifest.record(entry.name), status, manifest)
 
-    def _write(
-        self, fitted: ICA | None, inspection: Inspection | None, fit_notes: list[str], began: float
-    ) -> None:
+    def _write(self, fitted: Fitted | None, fit_notes: list[str], began: float) -> None:
         record = self.manifest.record(self.entry.name)
-        ica: ICA = self._saved_ica() if fitted is None else fitted.copy()
+        ica: ICA = self._saved_ica() if fitted is None else fitted.ica.copy()
         if ica is None:
             raise FileExistsError("Its saved ICA was changed meanwhile. Run this again.")
+        faults = fitted.faults if fitted else record.get("fit_faults", {})
         if fitted is None:
             fit_notes = record.get("fit_notes", [])
             undo_review(ica, record.get("automatic", ica.exclude))
@@ -92,6 +87,7 @@ class Job:
             },
             "automatic": [int(index) for index in ica.exclude],
             "fit_notes": fit_notes,
+            "fit_faults": faults,
             "notes": self.notes,
         }
         with self.manifest.publish(self.entry, self.recipe, self.files, facts) as folder:
@@ -107,7 +103,10 @@ class Job:
             }
             with noting(self.notes):
                 after = self._write_data(
-                    folder, self._cleaned(ica, inspection, review), ica, review
+                    folder,
+                    self._cleaned(ica, fitted.inspection if fitted else None, faults, review),
+                    ica,
+                    review,
                 )
                 write_text(folder / self.files["components"], as_table(facts["components"]))
                 if "ica" in self.files:
@@ -185,7 +184,9 @@ class Job:
         self.notes += notes.values()
         return after if after.preload else back  # reading is quicker than cleaning again
 
-    def _cleaned(self, ica: ICA, inspection: Inspection | None, review: Review) -> Instance:
+    def _cleaned(
+        self, ica: ICA, inspection: Inspection | None, faults: dict[str, str], review: Review
+    ) -> Instance:
         inst, settings = self.before, self.settings
         if not isinstance(ica, BaseICA):
             if [name for name in inst.ch_names if name in ica.ch_names] != list(ica.ch_names):
@@ -198,6 +199,7 @@ class Job:
             settings.removal,
             settings.repair,
             lazily=settings.fmt == "fif",  # exporters load
+            faults=faults,
             questions=[Concern(sentence, "review") for sentence in review.questions],
         )
 

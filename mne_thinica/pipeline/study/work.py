@@ -8,15 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import mne
-from mne.preprocessing import ICA
 from mne.utils import logger
 
 from ...adapters.recordings import Instance, is_raw
 from ...artifacts.registry import NAMES
 from ...ica.base import BaseICA
 from ...ica.methods import estimator_class
-from ...removal.inspection import Inspection
-from ..fitting import fit_cleaning
+from ..fitting import Fitted, fit_cleaning
 from .channels import match_channels, prepare_channels
 from .exports.writing import check_format
 from .inputs import Entry
@@ -44,16 +42,14 @@ def perform(task: Task) -> list[Outcome]:
         try:
             with noting(notes):
                 is_due = any(job.needs_fit for job in jobs)
-                ica, inspection = _fit(task, runs, notes) if is_due else (None, None)
+                fitted = _fit(task, runs, notes) if is_due else None
         except Exception as error:
             outcomes |= {job.entry: Outcome.of_error(job.entry, error) for job in jobs}
             jobs = []
         share = (time.perf_counter() - began) / len(task.runs)
         for job in jobs:
             try:
-                outcomes[job.entry] = job.finish(
-                    ica, inspection, notes, time.perf_counter() - share
-                )
+                outcomes[job.entry] = job.finish(fitted, notes, time.perf_counter() - share)
             except Exception as error:
                 outcomes[job.entry] = Outcome.of_error(job.entry, error)
         return [outcomes[entry] for entry in task.due]
@@ -92,12 +88,12 @@ def _drop_far_date(inst: Instance) -> list[str]:
     return [f"The results have no date: FIF holds 1902 to 2037, and this is of {date:%Y-%m-%d}."]
 
 
-def _fit(task: Task, runs: list[Run], notes: list[str]) -> tuple[ICA, Inspection | None]:
+def _fit(task: Task, runs: list[Run], notes: list[str]) -> Fitted:
     settings = task.settings
     if settings.ica is not None:
         if not isinstance(ica := read_saved(settings), BaseICA):
             notes.append("The ICA is MNE's own, for which there is no report and no verification.")
-        return ica, None
+        return Fitted(ica, None, {})
     targets = settings.targets
     if targets != "auto":
         named, keywords = [word for word in targets if word != "auto"], sorted([*NAMES, "iclabel"])

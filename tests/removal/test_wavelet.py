@@ -20,7 +20,7 @@ def test_the_wavelet_removal_keeps_more_of_the_brain(shape):
 
 
 @pytest.mark.parametrize("source", ["epochs", "annotations", "stim", "events"])
-def test_each_conditions_average_is_that_of_subtraction(source):
+def test_each_conditions_average_is_that_of_the_linear_removal(source):
     raw = simulate_raw(n_channels=16, duration=120, sfreq=100, artifacts=["blink"]).raw
     events = mne.make_fixed_length_events(raw, start=1, stop=118, duration=1.4)
     events[1::2, 2] = 2
@@ -42,7 +42,7 @@ def test_each_conditions_average_is_that_of_subtraction(source):
         gentle = cut(
             ica.apply(raw.copy(), removal="wavelet", events=events if source == "events" else None)
         )
-    linear = ica.apply(cut(raw))
+    linear = ica.apply(cut(raw)) if source == "epochs" else cut(ica.apply(raw.copy()))
     assert relative(gentle, linear) > 0.05
     for condition in "12":
         assert relative(gentle[condition].average(), linear[condition].average()) < 1e-4
@@ -56,13 +56,13 @@ def test_line_noise_goes_whole_and_an_evoked_is_refused():
         ica.apply(as_epochs(raw).average(), removal="wavelet")
 
 
-@pytest.mark.parametrize("removal", ["subtract", "wavelet"])
+@pytest.mark.parametrize("removal", ["auto", "subtract", "wavelet"])
 def test_cleaning_lazily_equals_cleaning_in_memory(raw, removal, tmp_path):
     raw.crop(3).set_annotations(mne.Annotations([5, 9], 1, ["go", "BAD"])).save(
         tmp_path / "x_raw.fif"
     )
     on_disk = mne.io.read_raw(tmp_path / "x_raw.fif")
-    ica = ThinICA(2).fit(on_disk)
+    ica = ThinICA(2, targets="blink").fit(on_disk)
     lazy = ica.apply_lazily(on_disk, [0], removal=removal)
     assert not (lazy.preload or on_disk.preload)
     lazy.save(tmp_path / "y_raw.fif", fmt="double")
