@@ -16,6 +16,7 @@ from ..core.data.checks import is_integer
 from ..core.data.glitches import find_glitches, find_padding
 from ..core.data.linalg import Array
 from ..core.data.segments import NonFiniteError, Segments, Survey, survey
+from ..core.data.threads import in_this_thread
 from .private import event_seconds, loaded_data, pick_info
 
 # Annotations that mark a join: MNE's own, EEGLAB's and BrainVision's.
@@ -73,7 +74,7 @@ def whole(inst: Instance | mne.Evoked, picks: Array) -> Segments:
 
 
 def _read_disk(raw: mne.io.BaseRaw, picks: Array, start: int, stop: int) -> Array:
-    with _disk:
+    with _disk, in_this_thread():
         return raw[picks, start:stop][0]
 
 

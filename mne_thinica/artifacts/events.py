@@ -107,11 +107,6 @@ class Events:
         return float(np.linalg.norm(self.waves.average))
 
     @property
-    def uncertainty(self) -> float:
-        """The share of that average's power that it has by chance."""
-        return float(min(self.waves.chance.sum() / (self.size**2 + 1e-300), 1))
-
-    @property
     def basis(self) -> Array:
         """The cosines, as columns."""
         return cosine_basis(sum(self.reach) + 1, len(self.freqs))

@@ -600,6 +600,8 @@ class BaseICA(ICA):
         fitted = {name: getattr(self, name) for name in self.FITTED if hasattr(self, name)}
         state = {"method": self.METHOD, "settings": self.get_params(), "fitted": fitted}
         storage.write(self, self.scales_, Path(fname).expanduser(), overwrite, state)
+        if planning.removal_done(self, "auto") == "bands":
+            logger.info("Plain MNE will subtract these components whole, and not by bands")
         return self
 
     @classmethod

@@ -188,7 +188,13 @@ def _without_faults(
         segments = finite(_split_at_gaps(segments, segments.spans, ~is_always & is_used, 0))
     else:
         groups = faults.sensor_groups(model.types.tolist())
-        scan = partial(find_faults, info=inst.info, groups=groups, marked=marked_spans(inst, names), is_rereferenced=is_rereferenced)
+        scan = partial(
+            find_faults,
+            info=inst.info,
+            groups=groups,
+            marked=marked_spans(inst, names),
+            is_rereferenced=is_rereferenced,
+        )
         windows = scan(segments)
         if (is_gap := (windows.faults == faults.NOT_FINITE).mean(axis=1) > 0.5).any():
             segments = _split_at_gaps(

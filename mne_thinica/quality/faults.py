@@ -53,7 +53,10 @@ class Windows:
 
     def excuse_reference(self) -> None:
         """Clear the one channel that is zero throughout, as a reference electrode rightly is."""
-        is_zero = (self.faults == FLAT).all(axis=0) & (abs(self.means).max(axis=0) <= _FLAT * np.median(self.ranges[::16]))
+        is_zero = ((self.faults == FLAT) | (self.ranges == 0)).all(axis=0) & (
+            abs(self.means).max(axis=0) <= _FLAT * np.median(self.ranges[::16])
+        )
+        is_zero &= (self.faults <= FLAT).all(axis=0)
         self.faults[:, is_zero & (is_zero.sum() == 1)] = 0
 
     def runs(self, mask: Array) -> Array:

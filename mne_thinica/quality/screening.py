@@ -115,7 +115,11 @@ class Screening:
 
 
 def find_faults(
-    segments: Segments, info: mne.Info, groups: list[Array], marked: list[tuple[int, float, float]], is_rereferenced: bool = False
+    segments: Segments,
+    info: mne.Info,
+    groups: list[Array],
+    marked: list[tuple[int, float, float]],
+    is_rereferenced: bool = False,
 ) -> Windows:
     """Scan the samples, with the user's ``marked`` spans as faults and a zero reference as none."""
     windows = faults.scan(segments, info["sfreq"], groups)

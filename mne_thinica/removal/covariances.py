@@ -17,6 +17,10 @@ N_SLOW = 2  # the bands in which any eye movement goes whole
 _RIDGE = 0.003  # of the median channel's variance in the band
 _FLOOR = 1e-5  # of that in all bands, so that a band which the data lack gets no gain
 _MOST_DRIFT = 0.1  # of the lowest band's variance, for the drift that every channel has alone
+# The drift that channels share counts little: much of it is the eyes', which a filter would then
+# tell from their map by the smallest error in it, and keep.
+_SHARED_DRIFT = 0.1
+_DRIFT_RIDGE = 1e-3
 _BRAIN = (2, 13)  # Hz, where the ongoing activity has the maps of evoked responses
 _MUSCLE_ONSET, _MUSCLE_PLATEAU = 20.0, 25.0  # Hz
 _ALL_OF_IT = 1e9
@@ -36,8 +40,6 @@ class Covariances:
         Cortical activity that the data need not show, as large as each slow band's own.
     levels : array, shape (n_bands, n_used)
         The median variance of each channel's type.
-    drift : array, shape (n_used, n_used)
-        The part of the lowest band's noise that the working copy lacks.
     lacks_drift : bool
         Whether the data are high-passed, so that the lowest filter will meet what it never saw.
     """
@@ -46,7 +48,6 @@ class Covariances:
     noise: Array
     priors: Array
     levels: Array
-    drift: Array
     lacks_drift: bool
 
 
@@ -56,8 +57,7 @@ def noise_covariances(prepared: Prepared, inspection: Inspection) -> Covariances
     is_brain = (frames.freqs >= _BRAIN[0]) & (frames.freqs <= _BRAIN[1])
     bands = np.vstack([triangles(PEAKS, frames.freqs), is_brain])
     *noise, brain = band_covariances(inspection.amplitudes, bands)
-    drift = _drift(prepared, inspection, noise[0])
-    noise[0] = noise[0] + drift
+    noise[0] = noise[0] + _drift(prepared, inspection, noise[0])
     for band in range(N_SLOW):
         noise[band] = noise[band] + prepared.gross / N_SLOW
     is_eeg = is_used & (prepared.types == "eeg")
@@ -90,7 +90,6 @@ def noise_covariances(prepared: Prepared, inspection: Inspection) -> Covariances
         np.array([(one + np.diag(ridge))[rows] for one, ridge in zip(noise, ridges, strict=True)]),
         np.array([one[rows] for one in priors]),
         (sizes + floor)[:, used],
-        drift[rows],
         all(is_high_passed(origin.screening.windows) for origin in prepared.origins),
     )
 
@@ -106,14 +105,17 @@ def _drift(prepared: Prepared, inspection: Inspection, lowest: Array) -> Array:
         total += screening.drift(segments.locate(own)) / len(prepared.origins)
         start += segments.n_samples
     total /= np.outer(prepared.scales, prepared.scales)
-    used = np.flatnonzero(inspection.is_used)
-    usual = np.median(np.linalg.eigvalsh(total[np.ix_(used, used)]))
-    return total * min(_MOST_DRIFT * np.median(lowest.diagonal()[used]) / max(usual, 1e-300), 1)
+    spreads = np.sqrt(total.diagonal()) + 1e-30
+    # What the others cannot predict of a channel is the inverse of its precision.
+    precision = np.linalg.inv(
+        total / np.outer(spreads, spreads) + _DRIFT_RIDGE * np.eye(len(total))
+    )
+    own = spreads**2 / precision.diagonal()
+    usual, level = (np.median(one[inspection.is_used]) for one in (own, lowest.diagonal()))
+    return (np.diag(own) + _SHARED_DRIFT * total) * min(_MOST_DRIFT * level / usual, 1)
 
 
-def artifact_covariances(
-    found: Detection, prepared: Prepared, inspection: Inspection, covariances: Covariances
-) -> Array:
+def artifact_covariances(found: Detection, prepared: Prepared, inspection: Inspection) -> Array:
     """Return the covariance of an artifact in each band, averaged over the whole recording."""
     frames, amplitudes = inspection.frames, inspection.amplitudes
     bands = triangles(PEAKS, frames.freqs)
@@ -129,10 +131,6 @@ def artifact_covariances(
         reference = frames.amplitudes(found.reference[np.newaxis])[:, 0]
         shared = bands @ np.vecdot(amplitudes, reference[:, np.newaxis])
         shared /= np.sqrt(bands @ np.vecdot(reference, reference) + 1e-300)[:, np.newaxis]
-        # What the source shares with its reference, it shares below the high-pass too.
-        row = (found.unmixing @ prepared.whitener)[covariances.used]
-        slow, lowest = (row @ one @ row for one in (covariances.drift, covariances.noise[0]))
-        shared[0] *= np.sqrt(lowest / (lowest - slow))
         return shared[..., np.newaxis] * shared[:, np.newaxis]
     powers = np.full(len(PEAKS), _ALL_OF_IT)
     if found.label == "muscle":

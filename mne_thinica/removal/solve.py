@@ -23,8 +23,6 @@ _REACH = 0.5  # seconds
 _COUNTS = {"blink": 8.0, "saccade": 3.0, "ecg": 2.0, "muscle": 2.0}
 _COUNTS_WITH_LEAD = 1.0  # the lead takes what the spatial filter leaves
 _COUNTS_BY_EXAMPLE = 10.0  # most references are EOG leads
-_BLUNTNESS = 12.0  # the prior's weight, over what an inexact map could make the filter cancel
-_P = 2
 _WHOLE = 1e6  # times its filter's noise: the power of a source that must pass with a gain of 1
 _NEARLY_ALL = 0.999
 
@@ -115,10 +113,7 @@ def _separate(
         if not (rows := np.flatnonzero(np.isin(owners, family))).size:
             continue
         maps = np.hstack([found[index].maps[used] for index in family])
-        artifact = sum(
-            artifact_covariances(found[index], prepared, inspection, covariances)
-            for index in family
-        )
+        artifact = sum(artifact_covariances(found[index], prepared, inspection) for index in family)
         for band, covariance in enumerate(np.asarray(artifact)[:, used][..., used]):
             own = source_powers(
                 maps, covariance, noise[band], np.inf if family is eyes else _NEARLY_ALL
@@ -146,7 +141,6 @@ def _weights(
         ]
     )
     counts = np.sqrt([_counts(one, loudness) for one, _ in sources])
-    doubts = is_main * [one.events.uncertainty**_P if one.events else 0 for one, _ in sources]
     weights = []
     for band, own in enumerate(noise):
         counted, levels = powers[band] * np.outer(counts, counts), covariances.levels[band]
@@ -159,13 +153,7 @@ def _weights(
                 covariances.priors[band],
                 partial(error, maps, noise=own, powers=powers[band]),
             )
-            # Slow eye movements go on between the events. A sharp filter would use any error of the
-            # map to keep them, so the larger they and that error are, the blunter it must be.
-            blunt = filters(own + prior)
-            at_risk = (
-                doubts * np.vecdot(maps.T, maps.T) @ np.vecdot(blunt @ covariances.drift, blunt) / covariances.levels[0].sum()
-            )
-            own = own + max(prior_weight(filters, cost, own, prior), _BLUNTNESS * at_risk) * prior
+            own = own + prior_weight(filters, cost, own, prior) * prior
         is_lacking = band == 0 and covariances.lacks_drift
         weights.append(
             without_enlarging(filters, maps, own, levels) if is_lacking else filters(own)

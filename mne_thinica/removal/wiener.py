@@ -8,7 +8,7 @@ from scipy import linalg
 from ..core.data.linalg import Array
 
 _PRIOR_WEIGHTS = (0.0, *np.geomspace(0.003, 1, 15))
-_PRIOR_COST = 1.08  # the error that sparing the cortex may cause, over the least possible
+_PRIOR_COST = 1.06  # the error that sparing the cortex may cause, over the least possible
 _MOST_STEPS = 16
 _FIRST_RIDGE = 0.01  # of the median channel's variance
 

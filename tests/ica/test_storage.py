@@ -7,6 +7,7 @@ from mne.preprocessing import ICA
 
 from mne_thinica import Cumulants, ThinICA, read_ica
 from mne_thinica.ica import storage
+from mne_thinica.simulation import simulate_raw
 from tests.helpers import as_raw, mixed_raw, mixture, relative
 
 SAVED = pathlib.Path(__file__).parent / "data"
@@ -57,6 +58,31 @@ def test_a_colon_in_a_channel_name(path):
 def test_a_plain_ica_stays_plain(path):
     ICA(2, method="infomax", max_iter=1).fit(mixed_raw()[0]).save(path)
     assert type(read_ica(path)) is ICA
+
+
+def test_a_file_of_format_version_3_still_opens():
+    ica = read_ica(SAVED / "version3_ThinICA-ica.fif")
+    truth = simulate_raw(n_channels=8, duration=40, artifacts=["blink", "ecg", "line"], leads=True)
+    assert [(one.lead, one.mains) for one in ica.removal_] == [
+        (None, None),
+        ("ECG", None),
+        (None, 50),
+    ]
+    cleaned, whole = (ica.apply(truth.raw.copy(), removal=how) for how in ("auto", "subtract"))
+    errors = [np.std((one.get_data() - truth.without().get_data())[:8]) for one in (cleaned, whole)]
+    assert errors[0] < 0.6 * errors[1]
+    assert [(one.code, one.label) for one in ica.quality_.concerns] == [("review", "blink")]
+    assert ica.quality_.changed["gamma"] < 0.1 and len(ica.quality_.events["blink"]) > 5
+
+
+def test_earlier_formats_are_subtracted():
+    ica = read_ica(SAVED / "version2_ThinICA-ica.fif")
+    data = 1e-5 * np.random.default_rng(0).standard_normal((len(ica.ch_names), 2000))
+    raw = mne.io.RawArray(data, mne.create_info(ica.ch_names, ica.info["sfreq"], "eeg"))
+    removed = (
+        ica.patterns_[:, ica.exclude] @ ica.filters_[ica.exclude] @ (data - ica.mean_[:, None])
+    )
+    assert relative(ica.apply(raw), data - removed) < 1e-12
 
 
 def test_a_file_of_format_version_2_still_opens():

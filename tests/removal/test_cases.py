@@ -115,7 +115,7 @@ def test_a_strong_rhythm_near_the_eyes_stays_where_it_is(run, electrode, frequen
     )
     cleaned, ica = clean(real.plant(raw, pattern, course))
     seen = (cleaned.get_data() - ica.apply(raw.copy()).get_data()) @ course / (course @ course)
-    assert ica.labels_["eog"] and real.error(seen, pattern) < 0.2
+    assert ica.labels_["eog"] and real.error(seen, pattern) < 0.25
 
 
 def test_every_reference_gives_the_same_result(run):

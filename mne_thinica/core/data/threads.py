@@ -62,6 +62,16 @@ def block_threads() -> Iterator[None]:
             del _local.pool
 
 
+@contextmanager
+def in_this_thread() -> Iterator[None]:
+    """Keep every map in the calling thread, which may hold a lock that the others would need."""
+    was_busy, _local.busy = getattr(_local, "busy", False), True
+    try:
+        yield
+    finally:
+        _local.busy = was_busy
+
+
 def map_blocks(
     function: Callable[[Item], Result], items: Sequence[Item], n_values: float = inf
 ) -> list[Result]:

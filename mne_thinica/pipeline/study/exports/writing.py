@@ -30,7 +30,8 @@ def export_eeglab(
 
     EEGLAB rebuilds the data from the components that it keeps, so it needs one for each channel.
     The ICA's own come first, in their order, and the principal components of the rest follow.
-    Those in ``exclude`` are marked for rejection. :func:`read_ica` reads the ICA back.
+    Those in ``exclude`` are marked for rejection. :func:`read_ica` reads the ICA back. EEGLAB
+    subtracts whole components, so its result is that of ``removal="subtract"``, not of the default.
 
     What the format cannot hold, such as bad channels, goes into tables beside the file, which
     :func:`read_export` reads too. This needs the extra ``export``.
