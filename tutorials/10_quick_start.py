@@ -17,7 +17,7 @@ mne.set_log_level("warning")
 raw = mne.io.read_raw(path, preload=True)
 
 # %%
-# ``clean`` fits on a high-passed copy, and subtracts what it found from the data as they are.
+# ``clean`` fits on a high-passed copy, and removes what it found from the data as they are.
 # The table says what each component is, and why. This recording also shows the pulse: without an
 # ECG lead it is labelled, and kept.
 

@@ -38,18 +38,18 @@ raw[:] = truth.get_data() + simulation.patterns["blink"] * waves(blinks, 0.06)
 # ``fit_on`` lets it learn from the continuous data, which filter better than short epochs do.
 
 epochs, wanted = (mne.Epochs(data, events, tmax=1.0, preload=True) for data in (raw, truth))
-subtracted, ica = clean(epochs, fit_on=raw)
+cleaned, ica = clean(epochs, fit_on=raw)
 print(ica.findings_)
 
 # %%
 # Keep more of the brain signal
 # -----------------------------
-# A component always holds some brain activity. ``removal="wavelet"`` takes only what stands out
+# A linear filter always passes some brain activity. ``removal="wavelet"`` takes only what stands out
 # from that background. Single trials come out closer to the truth, and each condition's average
-# is the same as with subtraction.
+# is the same as by default.
 
 gentle, _ = clean(epochs, ica=ica, removal="wavelet")
-results = {"Uncleaned": epochs, "Subtraction": subtracted, "Wavelet": gentle}
+results = {"Uncleaned": epochs, "Default": cleaned, "Wavelet": gentle}
 for name, result in results.items():
     error = np.linalg.norm(result.get_data() - wanted.get_data())
     print(f"{name:>12}: error {error / np.linalg.norm(wanted.get_data()):.0%} of the clean signal")
@@ -57,7 +57,7 @@ for name, result in results.items():
 # %%
 
 figure, panel = plt.subplots(figsize=(7, 3.5), layout="constrained")
-styles = {"Uncleaned": "C3", "Subtraction": "C0", "Wavelet": "C1:", "Truth": "k--"}
+styles = {"Uncleaned": "C3", "Default": "C0", "Wavelet": "C1:", "Truth": "k--"}
 for name, result in (results | {"Truth": wanted}).items():
     panel.plot(result.times, result.average().get_data("Fz", "uV")[0], styles[name], label=name)
 panel.set(xlabel="Time (s)", ylabel="Fz (µV)")

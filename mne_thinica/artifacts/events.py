@@ -116,6 +116,14 @@ class Events:
         around = windows(self.samples, lengths, *self.reach)
         return locked_waves(signals, around, self.basis, self.signs, self.pools)
 
+    def repeated(self, waves: Array, lengths: Array) -> Array:
+        """Return time courses that have these waves, one in each row, at every event."""
+        courses = np.zeros((len(waves), lengths.sum()))
+        courses[:, windows(self.samples, lengths, *self.reach)] = (waves @ self.basis.T)[
+            :, np.newaxis
+        ]
+        return courses
+
     def emphasis(self, is_used: Array) -> Array:
         """Return a weight for each cosine: lower where the noise drowns a faint artifact."""
         noise = self.waves.chance[is_used].mean(axis=0) * len(self.samples)

@@ -50,8 +50,9 @@ def prepare_unscreened(recording: Recording, subspace: Subspace, step: int = 1) 
 def prepare_sound(
     recording: Recording, subspace: Subspace, origins: tuple[Origin, ...] = ()
 ) -> Prepared:
-    """Whiten all of some samples that are known to be sound, and few enough to be held."""
+    """Whiten all of a high-passed copy, whose samples are sound and few enough to be held."""
     moments = survey(Progress().watch(recording.segments))
+    moments = replace(moments, mean=0 * moments.mean)  # so that a removal is exactly linear
     return replace(_whiten(recording, moments, subspace, is_limited=False), origins=origins)
 
 

@@ -19,7 +19,7 @@ from ..adapters.reference import (
     reference_weights,
     spread_sample,
 )
-from ..core.data.linalg import Array, unit_rows
+from ..core.data.linalg import Array
 from ..core.data.segments import Segments
 from ..quality.screening import finite
 from ..removal.filters import BandFilter
@@ -28,10 +28,8 @@ from ..removal.wiener import unit_gain
 
 _SAMPLE_VALUES = 2**21
 _LAG = 0.1  # seconds; changes over it hold the artifacts, and little of any drift
-_SURPLUS = 3.5  # what the electrodes share, over what the fit leads one to expect
-_LEAST_ELECTRODES = 6
-_ZERO = 1e-4  # of the median electrode's power
-_PREDICTED = 0.3  # likewise
+_ROUNDING = 1e-10  # of the largest eigenvalue
+_PREDICTED = 0.3  # of the median electrode's power
 
 
 def for_reference(
@@ -65,9 +63,7 @@ def for_reference(
         or present not in (OWN, reference)
         or (present == CUSTOM and new is not None)
     )
-    if not (
-        is_stated or _shows_a_change(pieces, model, is_used, new, isinstance(inst, mne.Evoked))
-    ):
+    if not (is_stated or (new is not None and _is_a_reference(new, pieces, model, is_used))):
         return filters
     restore = np.eye(len(picks))
     if old is None:
@@ -98,28 +94,17 @@ def _common_weights(model: SensorModel, is_used: Array) -> Array:
     return weights / weights.sum()
 
 
-def _shows_a_change(
-    pieces: Array, model: SensorModel, is_used: Array, new: Array | None, is_average: bool
-) -> bool:
-    """Tell from the data alone whether they have another reference, with the weights ``new``."""
-    power = np.vecdot(pieces, pieces).sum(axis=0)
-    is_live = is_used & (power > _ZERO * np.median(power[model.types == "eeg"]))
-    if is_live.sum() < _LEAST_ELECTRODES:
-        return False
-    whitener = np.linalg.inv(np.linalg.cholesky(model.expected[np.ix_(is_live, is_live)]))
-    white = whitener @ pieces[:, is_live]
-    sizes = np.linalg.eigvalsh(np.cov(np.concatenate(white, axis=1)))
-    if (sizes > 1e-6 * sizes[-1]).sum() < min(len(sizes), white[:, 0].size - len(white)) / 2:
-        return False  # a simulated source, say, which tells nothing
-    if new is not None:
-        # A reference electrode is zero where the others predict next to nothing; a dead one is not.
-        is_reference = np.zeros(len(is_used), bool)
-        is_reference[model.types == "eeg"] = new == 1
-        predicted = model.prediction(is_reference, is_live & ~is_reference) @ pieces
-        return bool((predicted**2).sum() < _PREDICTED * np.median(power[is_live]))
-    common = ((unit_rows(whitener.sum(axis=1)) @ white) ** 2).sum(axis=1)
-    others = (np.vecdot(white, white).sum(axis=1) - common) / (is_live.sum() - 1)
-    return not is_average and bool(np.median(common - _SURPLUS * others) > 0)
+def _is_a_reference(weights: Array, pieces: Array, model: SensorModel, is_used: Array) -> bool:
+    """Tell whether the electrodes add up to zero with these weights because of their reference."""
+    samples, is_eeg = np.concatenate(pieces, axis=1), model.types == "eeg"
+    sizes = np.linalg.eigvalsh(np.cov(samples[is_eeg]))
+    if (sizes > _ROUNDING * sizes[-1]).sum() < min(len(sizes), samples.shape[1] - len(pieces)) / 2:
+        return False  # a simulated source, say, has many such weights
+    # A reference electrode is zero where the others predict next to nothing; a dead one is not.
+    is_zero = np.zeros(len(is_eeg), bool)
+    is_zero[is_eeg] = weights == 1
+    predicted = model.prediction(is_zero, is_used & ~is_zero) @ samples
+    return bool((predicted**2).sum() < _PREDICTED * np.median(np.vecdot(samples, samples)[is_eeg]))
 
 
 def _regressed_shifts(

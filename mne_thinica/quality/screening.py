@@ -28,6 +28,7 @@ _RECURRING = 0.9  # the quantile of the windows' power above which they are rare
 _MOST_DRIFTS = 4000
 _WILD, _BRIEF = 10.0, 0.1  # wild samples: times the usual size, and their share of a window
 _SMEAR = 4  # windows, over which a high-pass filter spreads what is huge
+_MOVED = 0.1  # of a channel's usual range, by which that moves a window's mean
 _SLOW = 0.02  # of a window's range: the most that its mean over seconds moves after a high-pass
 _SAMPLE_VALUES = 2**18
 
@@ -233,9 +234,7 @@ def _gross(segments: Segments, windows: Windows, is_used: Array) -> tuple[Array,
         is_huge &= (is_gross | windows.faults[:, is_used].any(axis=1))[:, np.newaxis]
         channels = is_huge.any(axis=0)
         means = windows.means[:, channels] - np.median(windows.means[:, channels], axis=0)
-        is_moved = (
-            np.maximum(abs(means), windows.ranges[:, channels] / _GROSS) > usual[channels]
-        ).any(axis=1)
+        is_moved = (abs(means) > _MOVED * usual[channels]).any(axis=1) | (sizes > _GROSS * 2 / 3)
         smeared = binary_dilation(is_huge.any(axis=1), iterations=_SMEAR, mask=is_moved)
         is_gross |= smeared & ~is_huge.any(axis=1)
     chosen = np.flatnonzero(is_gross)

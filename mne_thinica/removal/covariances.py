@@ -1,5 +1,6 @@
 """The covariance, in each band, of the artifacts and of what is to stay."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +41,8 @@ class Covariances:
         Cortical activity that the data need not show, as large as each slow band's own.
     levels : array, shape (n_bands, n_used)
         The median variance of each channel's type.
+    apart : tuple of str
+        The labels, besides the eyes', that ``noise`` does not hold.
     lacks_drift : bool
         Whether the data are high-passed, so that the lowest filter will meet what it never saw.
     """
@@ -48,15 +51,24 @@ class Covariances:
     noise: Array
     priors: Array
     levels: Array
+    apart: tuple[str, ...]
     lacks_drift: bool
 
 
-def noise_covariances(prepared: Prepared, inspection: Inspection) -> Covariances:
-    """Return the covariance of each band, in the data as they were before any high-pass."""
+def noise_covariances(
+    prepared: Prepared, inspection: Inspection, kept: tuple[str, ...] = ()
+) -> Covariances:
+    """Return the covariance of each band, in the data as they were before any high-pass.
+
+    The average heartbeat is taken out, unless its label is ``kept``.
+    """
     frames, is_used = inspection.frames, inspection.is_used
     is_brain = (frames.freqs >= _BRAIN[0]) & (frames.freqs <= _BRAIN[1])
     bands = np.vstack([triangles(PEAKS, frames.freqs), is_brain])
-    *noise, brain = band_covariances(inspection.amplitudes, bands)
+    hearts = [
+        one for one in inspection.detections.found if one.label == "ecg" and "ecg" not in kept
+    ]
+    *noise, brain = band_covariances(_without_beats(inspection, hearts), bands)
     noise[0] = noise[0] + _drift(prepared, inspection, noise[0])
     for band in range(N_SLOW):
         noise[band] = noise[band] + prepared.gross / N_SLOW
@@ -90,8 +102,33 @@ def noise_covariances(prepared: Prepared, inspection: Inspection) -> Covariances
         np.array([(one + np.diag(ridge))[rows] for one, ridge in zip(noise, ridges, strict=True)]),
         np.array([one[rows] for one in priors]),
         (sizes + floor)[:, used],
+        ("ecg",) * bool(hearts),
         all(is_high_passed(origin.screening.windows) for origin in prepared.origins),
     )
+
+
+def _without_beats(inspection: Inspection, hearts: list[Detection]) -> Iterator[Array]:
+    """Yield the amplitudes at each frequency, less the average beat at every heartbeat.
+
+    A filter that had learnt a large heartbeat as noise would use any error of its map to keep it.
+    """
+    maps, courses = (
+        [np.empty((len(inspection.names), 0))],
+        [np.empty((0, inspection.lengths.sum()))],
+    )
+    for one in hearts:
+        if events := one.events:
+            shapes = np.linalg.svd(
+                events.waves.average * events.emphasis(inspection.is_used), full_matrices=False
+            )[0]
+            maps.append(shapes[:, : one.maps.shape[1]])
+            courses.append(events.repeated(maps[-1].T @ events.waves.average, inspection.lengths))
+    beats, mixing = (
+        inspection.frames.amplitudes(np.vstack(courses).astype(np.float32)),
+        np.hstack(maps),
+    )
+    for amplitudes, own in zip(inspection.amplitudes, beats, strict=True):
+        yield amplitudes - mixing.astype(own.dtype) @ own if hearts else amplitudes
 
 
 def _drift(prepared: Prepared, inspection: Inspection, lowest: Array) -> Array:

@@ -1,5 +1,6 @@
 """The spectrum of the sensors between the eyes' events, which the filters are to leave alone."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
@@ -74,11 +75,12 @@ class Frames:
         return found.reshape(len(self.freqs), n_rows, 2 * len(self.samples))
 
 
-def band_covariances(amplitudes: Array, bands: Array) -> Array:
+def band_covariances(amplitudes: Iterable[Array], bands: Array) -> Array:
     """Return the covariance in each band. A row of ``bands`` weighs the frequencies."""
-    covariances = np.zeros((len(bands), amplitudes.shape[1], amplitudes.shape[1]))
+    covariances = np.zeros((len(bands), 0, 0))
     for values, weights in zip(amplitudes, bands.T, strict=True):
         products = values @ values.T
+        covariances = covariances if covariances.size else np.zeros((len(bands), *products.shape))
         for band in np.flatnonzero(weights):
             covariances[band] += weights[band] * products
     return covariances

@@ -20,7 +20,8 @@ MOST_NEEDLESS_HARM = 0.2
 _EYES_COUNT = 3.0  # times their power: what is left of them does not average out
 
 # Beyond these limits a cleaning has a concern.
-_MOST_BLINK_LEFT = 0.2  # of the average, in all and on any channel in any part of the time
+_MOST_BLINK_LEFT = 0.2  # of the average
+_MOST_LEFT_IN_PART = 0.15  # that is surely left on any channel in any part of the time
 _MOST_LEFT = 0.5  # of any other artifact
 _MOST_ALPHA_CHANGE = 0.1  # of the power at the back of the head
 _MOST_GROWTH = 1.1  # of any channel's RMS
@@ -112,7 +113,10 @@ def _about_events(
     label, events, after, share = residue.label, residue.events, residue.after, residue.share
     is_used, most = inspection.is_used, _MOST_BLINK_LEFT if label == "blink" else _MOST_LEFT
     is_removed |= share < _MOST_LEFT  # as vertical glances go with the blinks
-    if label != "blink" and (share <= most or not (is_removed or _is_visible(events, is_used))):
+    if label != "blink" and (
+        share <= most
+        or not (is_removed or label == "ecg" and label in withheld or _is_visible(events, is_used))
+    ):
         return
     wave, noise = events.waves.average[is_used] @ events.basis.T, _noise(events, is_used)
     if share > most and (not is_removed or residue.sure > most):
@@ -131,7 +135,7 @@ def _about_events(
         worst, channel, samples = _worst_part(events.waves, after, is_used)
         if max(plain, _FAINT * noise / abs(wave).max()) > _MOST_BLINK_LEFT and not is_meg:
             yield text.FAINT
-        elif worst > _MOST_BLINK_LEFT:
+        elif worst > _MOST_LEFT_IN_PART:
             yield text.left_in_part(
                 label, worst, inspection.names[channel], samples, inspection.origins
             )

@@ -20,7 +20,9 @@ from .wiener import error, prior_weight, source_powers, unit_gain, wiener, witho
 _REACH = 0.5  # seconds
 # How many times an artifact's power counts against the brain's. The eyes count most, since what
 # is left of them follows the task and does not average out, and their average understates them.
-_COUNTS = {"blink": 8.0, "saccade": 3.0, "ecg": 2.0, "muscle": 2.0}
+_COUNTS = {"saccade": 3.0, "ecg": 2.0, "muscle": 2.0}
+_COUNTS_WHILE_THERE = 3.0  # for a blink, which counts by its power while it lasts, however rare
+_LEAST_TIME = 0.08  # the share of the time that blinks are taken to fill
 _COUNTS_WITH_LEAD = 1.0  # the lead takes what the spatial filter leaves
 _COUNTS_BY_EXAMPLE = 10.0  # most references are EOG leads
 _WHOLE = 1e6  # times its filter's noise: the power of a source that must pass with a gain of 1
@@ -69,7 +71,7 @@ def solve(
         labels = tuple(one.label for one in broad for _ in one.maps.T)
         weights = np.zeros((len(PEAKS), *maps.T.shape))
         weights[..., covariances.used] = _weights(
-            broad, maps[covariances.used], noise, powers, covariances, inspection.loudness
+            broad, maps[covariances.used], noise, powers, covariances, inspection
         )
         # Maps of the size that they have in the data give time courses of about unit variance.
         sizes = np.sqrt(powers.sum(axis=0).diagonal()) + 1e-6
@@ -103,7 +105,7 @@ def _separate(
 ) -> tuple[Array, Array]:
     """Return in each band the noise without the artifacts, and the covariance of their sources.
 
-    The eyes are not in the noise to begin with. The others are, since they never rest.
+    The eyes, and a heart that is to go, are not in the noise to begin with. The others are.
     """
     used, noise = covariances.used, covariances.noise.copy()
     owners = np.repeat(np.arange(len(found)), [one.maps.shape[1] for one in found])
@@ -112,14 +114,13 @@ def _separate(
     for family in [eyes, *([index] for index in range(len(found)) if index not in eyes)]:
         if not (rows := np.flatnonzero(np.isin(owners, family))).size:
             continue
+        is_apart = family is eyes or found[family[0]].label in covariances.apart
         maps = np.hstack([found[index].maps[used] for index in family])
         artifact = sum(artifact_covariances(found[index], prepared, inspection) for index in family)
         for band, covariance in enumerate(np.asarray(artifact)[:, used][..., used]):
-            own = source_powers(
-                maps, covariance, noise[band], np.inf if family is eyes else _NEARLY_ALL
-            )
+            own = source_powers(maps, covariance, noise[band], np.inf if is_apart else _NEARLY_ALL)
             powers[band][np.ix_(rows, rows)] = own
-            if family is not eyes:
+            if not is_apart:
                 noise[band] -= maps @ own @ maps.T
     return noise, powers
 
@@ -130,7 +131,7 @@ def _weights(
     noise: Array,
     powers: Array,
     covariances: Covariances,
-    loudness: float,
+    inspection: Inspection,
 ) -> Array:
     """Return each band's Wiener filters."""
     sources = [(one, place) for one in found for place in range(one.maps.shape[1])]
@@ -140,7 +141,7 @@ def _weights(
             for one, place in sources
         ]
     )
-    counts = np.sqrt([_counts(one, loudness) for one, _ in sources])
+    counts = np.sqrt([_counts(one, inspection) for one, _ in sources])
     weights = []
     for band, own in enumerate(noise):
         counted, levels = powers[band] * np.outer(counts, counts), covariances.levels[band]
@@ -161,10 +162,13 @@ def _weights(
     return np.array(weights)
 
 
-def _counts(found: Detection, loudness: float) -> float:
+def _counts(found: Detection, inspection: Inspection) -> float:
     """Return an artifact's weight. The heart's is less where it beats in bursts of the brain's."""
+    if found.label == "blink" and found.events:
+        share = np.diff(found.events.spans).sum() / inspection.lengths.sum()
+        return _COUNTS_WHILE_THERE / max(share, _LEAST_TIME)
     counts = _COUNTS_WITH_LEAD if found.lead else _COUNTS.get(found.label, _COUNTS_BY_EXAMPLE)
-    return counts / loudness if found.label == "ecg" else counts
+    return counts / inspection.loudness if found.label == "ecg" else counts
 
 
 def _missed(own: BandFilter, noise: Array, covariances: Covariances) -> BandFilter:

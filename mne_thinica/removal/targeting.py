@@ -37,7 +37,7 @@ def decide(
     The labels ``kept`` get components but are not removed, and there are ``most`` at most.
     """
     found, withheld = list(inspection.detections.found), {}
-    covariances = noise_covariances(prepared, inspection)
+    covariances = noise_covariances(prepared, inspection, kept)
     for is_trial in (True, False):
         removal = solve(found, prepared, inspection, covariances, kept, most)
         labels = [one.detection.label for one in removal.components]

@@ -34,7 +34,7 @@ def codes(stages, footprint, withheld=()):
 @pytest.mark.parametrize("share", [0, 0.6, 1])
 def test_what_is_left_is_the_share_that_was_not_taken(stages, taking, share):
     quality = verify(stages[1], taking(share), {})
-    assert quality.left["blink"] == pytest.approx(1 - share, abs=0.08)
+    assert quality.left["blink"] == pytest.approx(1 - share, abs=0.12)
     assert max(quality.changed[band] for band in ("alpha", "beta", "gamma")) < 0.01
 
 

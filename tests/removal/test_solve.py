@@ -30,7 +30,7 @@ def test_a_wrong_detection_is_withheld_and_leaves_no_trace(stages):
     prepared, inspection = stages
     (blink,) = inspection.detections.found
     alpha = np.linalg.svd(inspection.amplitudes[5], full_matrices=False)[0][:, :1]
-    events = replace(blink.events, samples=blink.events.samples + 150)
+    events = replace(blink.events, samples=blink.events.samples - 100)
     waves = replace(
         events.waves, values=prepared.mixing @ events.cut(prepared.data.z, prepared.lengths)
     )

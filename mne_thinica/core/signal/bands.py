@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 from scipy import fft, signal
@@ -83,10 +84,18 @@ def filter_bands(
             mixed = rows @ segments.read(first, last)
         if last - first != len(samples) or (np.diff(samples) != 1).any():
             mixed = mixed[:, samples - first]
-        result, position = convolve(mixed) if reach else mixed, 0
-        for _, _, start, stop, place in pieces:
-            outputs[:, place : place + stop - start] = result[:, position : position + stop - start]
-            position += stop - start + 2 * reach
+        lengths = [stop - start + 2 * reach for _, _, start, stop, _ in pieces]
+        positions, sizes = np.cumsum([0, *lengths[:-1]]), np.ones(1)
+        if (
+            reach and len(pieces) > 1
+        ):  # or the rounding errors of a wild piece would reach the others
+            sizes = np.maximum.reduceat(abs(mixed).max(axis=0), positions) + 1e-300
+            mixed /= sizes.repeat(lengths)
+        result = convolve(mixed) if reach else mixed
+        for (_, _, start, stop, place), position, gain in zip(pieces, positions, cycle(sizes)):
+            outputs[:, place : place + stop - start] = (
+                gain * result[:, position : position + stop - start]
+            )
 
     map_blocks(fill, batches)
     return outputs

@@ -91,7 +91,7 @@ class Comparison:
 
 
 def compare(
-    before: Instance, after: Instance, ica: BaseICA, removal: str
+    before: Instance, after: Instance, ica: BaseICA, removal: str = "auto"
 ) -> tuple[Quality, Comparison | None]:
     """Return the verification, and the sample unless bad spans and padding leave too little."""
     check_instance(before, "before")
