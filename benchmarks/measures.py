@@ -105,7 +105,7 @@ def left_everywhere(raw, cleaned, peaks):
 
 
 def change_between(raw, cleaned, bands):
-    """Return in each band the RMS of the change, over the signal's, half a second from any event."""
+    """Return each band's RMS change, over the signal's, half a second from any event."""
     sfreq, is_event = raw.info["sfreq"], np.zeros(raw.n_times)
     is_event[np.r_[forehead_blinks(raw), glances(raw)[0]]] = 1
     is_quiet = np.convolve(is_event, np.ones(int(sfreq)), "same") == 0

@@ -44,9 +44,9 @@ print(ica.findings_)
 # %%
 # Keep more of the brain signal
 # -----------------------------
-# A linear filter always passes some brain activity. ``removal="wavelet"`` takes only what stands out
-# from that background. Single trials come out closer to the truth, and each condition's average
-# is the same as by default.
+# A linear filter always passes some brain activity. ``removal="wavelet"`` takes only what stands
+# out from that background. Single trials come out closer to the truth, and each condition's
+# average is the same as by default.
 
 gentle, _ = clean(epochs, ica=ica, removal="wavelet")
 results = {"Uncleaned": epochs, "Default": cleaned, "Wavelet": gentle}

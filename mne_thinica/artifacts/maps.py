@@ -13,7 +13,7 @@ from .prepared import Prepared
 from .registry import ARTIFACTS
 from .safety import is_spared
 
-ABOVE_CHANCE = 1.5  # a map's size in the average, over that which noise alone gives
+ABOVE_CHANCE = 1.35  # a map's size in the average, over that which noise alone gives
 _RIDGE = 0.001  # of the median channel's variance
 _LEAST_EVENTS = 4
 _SHUFFLES = 6

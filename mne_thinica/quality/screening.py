@@ -235,6 +235,7 @@ def _gross(segments: Segments, windows: Windows, is_used: Array) -> tuple[Array,
         channels = is_huge.any(axis=0)
         means = windows.means[:, channels] - np.median(windows.means[:, channels], axis=0)
         is_moved = (abs(means) > _MOVED * usual[channels]).any(axis=1) | (sizes > _GROSS * 2 / 3)
+        is_moved = binary_dilation(is_moved)  # the ripples pass through zero
         smeared = binary_dilation(is_huge.any(axis=1), iterations=_SMEAR, mask=is_moved)
         is_gross |= smeared & ~is_huge.any(axis=1)
     chosen = np.flatnonzero(is_gross)

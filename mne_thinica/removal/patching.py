@@ -128,7 +128,7 @@ def with_tails(
             low, high = np.searchsorted(homes, homes[first] + np.array([0, 1]))
             start, stop = max(first - _TAIL_WINDOWS, low), min(last + _TAIL_WINDOWS, high)
             # Another channel's fault spoils the prediction too, and says nothing of this one.
-            is_known = ~is_faulty[start:stop].any(axis=1)
+            is_known = is_faulty[start:stop].sum(axis=1) == 0
             earlier = errors[start:first][is_known[: first - start]]
             usual = earlier if len(earlier) > 2 else errors[start:stop][is_known]
             if not len(usual):

@@ -115,7 +115,9 @@ def _about_events(
     is_removed |= share < _MOST_LEFT  # as vertical glances go with the blinks
     if label != "blink" and (
         share <= most
-        or not (is_removed or label == "ecg" and label in withheld or _is_visible(events, is_used))
+        or not (
+            is_removed or (label == "ecg" and label in withheld) or _is_visible(events, is_used)
+        )
     ):
         return
     wave, noise = events.waves.average[is_used] @ events.basis.T, _noise(events, is_used)
@@ -163,10 +165,12 @@ def _worst_part(before: Waves, after: Waves, is_used: Array) -> tuple[float, int
     for rows in np.array_split(np.arange(len(before)), max(count, 1)):
         # Each event's size in each channel, along the wave where it is largest.
         average = before[rows].average[channels]
-        wave = average[np.linalg.norm(average, axis=1).argmax()]
-        sizes = after.values[rows][:, channels] @ (wave / max(wave @ wave, 1e-300))
-        errors = sizes.std(axis=0) / max(len(rows) - 1, 1) ** 0.5
-        sure = abs(sizes.mean(axis=0)) - (2 + 6 / len(rows)) * errors
+        wave = average[largest := np.linalg.norm(average, axis=1).argmax()]
+        own = before.values[rows, channels[largest]] @ wave
+        sizes, power = after.values[rows][:, channels] @ wave, max(own @ own, 1e-300)
+        shares = own @ sizes / power
+        scatter = np.linalg.norm(sizes - np.outer(own, shares), axis=0)
+        sure = abs(shares) - (2 + 6 / len(rows)) * scatter / (max(len(rows) - 1, 1) * power) ** 0.5
         if sure.max() > worst[0]:
             worst = float(sure.max()), int(channels[sure.argmax()]), before.samples[rows]
     return worst

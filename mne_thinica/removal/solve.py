@@ -21,7 +21,7 @@ _REACH = 0.5  # seconds
 # How many times an artifact's power counts against the brain's. The eyes count most, since what
 # is left of them follows the task and does not average out, and their average understates them.
 _COUNTS = {"saccade": 3.0, "ecg": 2.0, "muscle": 2.0}
-_COUNTS_WHILE_THERE = 3.0  # for a blink, which counts by its power while it lasts, however rare
+_COUNTS_WHILE_THERE = 4.0  # for a blink, which counts by its power while it lasts, however rare
 _LEAST_TIME = 0.08  # the share of the time that blinks are taken to fill
 _COUNTS_WITH_LEAD = 1.0  # the lead takes what the spatial filter leaves
 _COUNTS_BY_EXAMPLE = 10.0  # most references are EOG leads

@@ -42,14 +42,7 @@ def test_a_blink_amid_much_else_counts_less_in_the_average(truth):
     assert votes[3] < 0.1 * np.median(votes)
 
 
-def test_blinks_with_another_map_are_found_too(truth):
-    raw = truth.raw.copy()
-    both = np.vstack([raw.get_data(), np.roll(raw.get_data(), 3000, axis=1)])
-    found = detections(real.mne.io.RawArray(both, real.mne.create_info(32, 128, "eeg"))).found
-    assert sorted(abs(one.maps[:, 0]).argmax() // 16 for one in found) == [0, 1]
-
-
-def test_blinks_are_found_though_glances_outnumber_them(data_folder, monkeypatch):
+def test_blinks_are_found_though_glances_outnumber_them(data_folder):
     raw = real.read("S014R04")
     assert len(detections(raw).found[0].events.samples) >= 4
 

@@ -32,7 +32,7 @@ def test_nothing_crosses_a_join():
 
 def test_a_further_map_goes_while_the_main_one_stands_out():
     artifact, background = signals()
-    courses = np.array([0.1 * artifact + 1.5 * background[::-1], 3 * artifact + background])
+    courses = np.array([0.1 * artifact + background[::-1], 3 * (artifact + background)])
     shared = shrinkage.outstanding(courses, np.array([20000]), 160)[0]
     alone = shrinkage.outstanding(courses[:1], np.array([20000]), 160)[0]
     assert shared @ artifact > 0.08 * (artifact @ artifact) > alone @ artifact

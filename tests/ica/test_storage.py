@@ -62,14 +62,16 @@ def test_a_plain_ica_stays_plain(path):
 
 def test_a_file_of_format_version_3_still_opens():
     ica = read_ica(SAVED / "version3_ThinICA-ica.fif")
-    truth = simulate_raw(n_channels=8, duration=40, artifacts=["blink", "ecg", "line"], leads=True)
+    truth = simulate_raw(n_channels=12, duration=40, artifacts=["blink", "ecg", "line"], leads=True)
     assert [(one.lead, one.mains) for one in ica.removal_] == [
         (None, None),
         ("ECG", None),
         (None, 50),
     ]
     cleaned, whole = (ica.apply(truth.raw.copy(), removal=how) for how in ("auto", "subtract"))
-    errors = [np.std((one.get_data() - truth.without().get_data())[:8]) for one in (cleaned, whole)]
+    errors = [
+        np.std((one.get_data() - truth.without().get_data())[:12]) for one in (cleaned, whole)
+    ]
     assert errors[0] < 0.6 * errors[1]
     assert [(one.code, one.label) for one in ica.quality_.concerns] == [("review", "blink")]
     assert ica.quality_.changed["gamma"] < 0.1 and len(ica.quality_.events["blink"]) > 5
@@ -78,7 +80,7 @@ def test_a_file_of_format_version_3_still_opens():
 def test_earlier_formats_are_subtracted():
     ica = read_ica(SAVED / "version2_ThinICA-ica.fif")
     data = 1e-5 * np.random.default_rng(0).standard_normal((len(ica.ch_names), 2000))
-    raw = mne.io.RawArray(data, mne.create_info(ica.ch_names, ica.info["sfreq"], "eeg"))
+    raw = mne.io.RawArray(data.copy(), mne.create_info(ica.ch_names, ica.info["sfreq"], "eeg"))
     removed = (
         ica.patterns_[:, ica.exclude] @ ica.filters_[ica.exclude] @ (data - ica.mean_[:, None])
     )

@@ -78,7 +78,7 @@ def filter_bands(
         return fft.irfft(bands.sum(axis=0), size)[:, 2 * reach :]
 
     def fill(pieces: list[list[int]]) -> None:
-        samples = np.concatenate([_extended(*piece[:4], reach, period) for piece in pieces])
+        samples = np.concatenate([_extended(piece, reach, period) for piece in pieces])
         first, last = samples.min(), samples.max() + 1
         with np.errstate(invalid="ignore"):  # what lies between the segments need not be finite
             mixed = rows @ segments.read(first, last)
@@ -129,8 +129,9 @@ def _batches(pieces: Iterator[list[int]], size: int, reach: int) -> Iterator[lis
         yield batch
 
 
-def _extended(low: int, high: int, start: int, stop: int, reach: int, period: int) -> Array:
-    """Return the samples of a piece with its margins, which stay within ``low`` and ``high``."""
+def _extended(piece: list[int], reach: int, period: int) -> Array:
+    """Return the samples of a piece with its margins, which stay within its segment."""
+    low, high, start, stop = piece[:4]
     steps, size = np.arange(start - reach, stop + reach) - low, high - low
     if 0 < period <= size:
         steps = np.where(steps < 0, steps % period, steps)

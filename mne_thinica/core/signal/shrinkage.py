@@ -20,11 +20,12 @@ _BACKGROUND_SAMPLES = 2**17
 
 
 def outstanding(courses: Array, lengths: Array, sfreq: float) -> Array:
-    """Return what stands out from the background of some time courses, by a gain that follows their power.
+    """Return what stands out from the background of some time courses.
 
-    The gain acts on stationary wavelet coefficients. It is that of the largest course, and is
-    shared by the others, which are the same artifact's further maps. Blocks overlap by more than
-    the transform reaches, and share one background level, so their size does not change the result.
+    A gain that follows the power acts on stationary wavelet coefficients. It is that of the
+    largest course, and is shared by the others, which are the same artifact's further maps. Blocks
+    overlap by more than the transform reaches, and share one background level, so their size does
+    not change the result.
     """
     depth = max(round(np.log2(sfreq / 2 / _LOWEST)), 1)
     margin = 4 * 2**depth
