@@ -13,10 +13,10 @@ from .prepared import Prepared
 from .registry import ARTIFACTS
 from .safety import is_spared
 
-ABOVE_CHANCE = 1.35  # a map's size in the average, over that which noise alone gives
+ABOVE_CHANCE = 1.45  # a map's size in the average, over that which noise alone gives
 _RIDGE = 0.001  # of the median channel's variance
 _LEAST_EVENTS = 4
-_SHUFFLES = 6
+_SHUFFLES = 16  # with six, chance itself was off by a tenth
 _FOLDS = 4
 
 

@@ -235,7 +235,10 @@ def _gross(segments: Segments, windows: Windows, is_used: Array) -> tuple[Array,
         channels = is_huge.any(axis=0)
         means = windows.means[:, channels] - np.median(windows.means[:, channels], axis=0)
         is_moved = (abs(means) > _MOVED * usual[channels]).any(axis=1) | (sizes > _GROSS * 2 / 3)
-        is_moved = binary_dilation(is_moved)  # the ripples pass through zero
+        # A ripple passes through zero beside where it is large.
+        is_moved |= binary_dilation(
+            (abs(means) > usual[channels]).any(axis=1) & ~is_huge.any(axis=1)
+        )
         smeared = binary_dilation(is_huge.any(axis=1), iterations=_SMEAR, mask=is_moved)
         is_gross |= smeared & ~is_huge.any(axis=1)
     chosen = np.flatnonzero(is_gross)
