@@ -11,7 +11,7 @@ from ..core.data.linalg import Array
 from .inspection import ALPHA, MAINS_FRAMES, Inspection
 
 BANDS = {"delta": (0, 4), "theta": (4, 8), "alpha": ALPHA, "beta": (13, 30), "gamma": (30, 45)}
-_RHYTHMS = (4, 30)  # Hz, in which harm is measured
+RHYTHMS = (4, 30)  # Hz, in which harm is measured
 _EYES_UP_TO = 4  # Hz. Under this the eyes move between their events too.
 _MUSCLE_FROM = 13  # Hz
 _NEAR_MAINS = 4  # Hz, the width of a peak in the frames
@@ -120,11 +120,9 @@ class Changes:
         """Return each channel's power in a band."""
         return values[(self.freqs >= band[0]) & (self.freqs < band[1])].sum(axis=0)
 
-    def harm(self, is_used: Array) -> float:
+    def harm(self, is_used: Array, band: tuple[float, float] = RHYTHMS) -> float:
         """Return the RMS that the brain's rhythms lose over all channels, as a share of theirs."""
-        lost, before = (
-            self.power(one, _RHYTHMS)[is_used].sum() for one in (self.lost, self.before)
-        )
+        lost, before = (self.power(one, band)[is_used].sum() for one in (self.lost, self.before))
         return float(np.sqrt(lost / (before + 1e-300)))
 
 

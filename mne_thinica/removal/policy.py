@@ -11,12 +11,15 @@ from ..core.data.linalg import Array
 from ..quality.record import Concern
 from . import text
 from .inspection import Inspection
-from .measure import Changes, Footprint, Residue, measure_changes, measure_gain
+from .measure import RHYTHMS, Changes, Footprint, Residue, measure_changes, measure_gain
 
 #: The RMS that the brain's rhythms may lose between the events, as a share of theirs.
 MOST_HARM = 0.5
 #: The same for an artifact that is too faint to see, and that other programs would subtract whole.
 MOST_NEEDLESS_HARM = 0.2
+#: The same for the eyes, whose subtraction from 19 channels can take over half in any ICA.
+MOST_EYES_HARM = 0.75
+_BEYOND_THE_LIDS = (8, 30)  # Hz. Under it, frequent blinks leave the signal no rest to measure.
 _EYES_COUNT = 3.0  # times their power: what is left of them does not average out
 
 # Beyond these limits a cleaning has a concern.
@@ -50,11 +53,11 @@ def choose(
 ) -> dict[int, str]:
     """Return, by their place, the reason for each candidate that must stay in the data.
 
-    Each is tried in turn, beside those that have passed. It must gain
-    more than it costs, and the harm of all together must stay within the limit. Other programs
+    Each is tried in turn, beside those that have passed. It must gain more than it costs, and the
+    harm of the eyes together, or of the others together, must stay within the limit. Other programs
     subtract the components whole, so that must do no great harm either.
     """
-    chosen: list[int] = []
+    chosen: list[Candidate] = []
     reasons = {}
     for place, candidate in enumerate(candidates):
         own = removal.of_components(candidate.components)
@@ -65,19 +68,26 @@ def choose(
         is_faint = candidate.label == "ecg" and not any(
             _is_visible(one, inspection.is_used) for one in candidate.events
         )
-        together = subtraction.of_components([*([] if is_faint else chosen), *candidate.components])
-        harm = measure_changes(inspection, together).harm(inspection.is_used)
-        harm = max(harm, changes.harm(inspection.is_used))
+        is_eye = is_ocular(candidate.label)
+        alike = [one for one in chosen if is_ocular(one.label) == is_eye and not is_faint]
+        together = subtraction.of_components(
+            [index for one in (*alike, candidate) for index in one.components]
+        )
+        harm = max(
+            one.harm(inspection.is_used, _BEYOND_THE_LIDS if is_eye else RHYTHMS)
+            for one in (changes, measure_changes(inspection, together))
+        )
+        most = MOST_EYES_HARM if is_eye else MOST_NEEDLESS_HARM if is_faint else MOST_HARM
         # The heart beats on in the bursts that were not learnt on, where its removal costs more.
-        gain *= _EYES_COUNT if is_ocular(candidate.label) else 1
+        gain *= _EYES_COUNT if is_eye else 1
         if has_gain and gain < changes.cost * (
             inspection.loudness if candidate.label == "ecg" else 1
         ):
             reasons[place] = text.TOO_COSTLY
-        elif harm > (MOST_NEEDLESS_HARM if is_faint else MOST_HARM):
+        elif harm > most:
             reasons[place] = text.too_harmful(harm)
         else:
-            chosen += candidate.components
+            chosen.append(candidate)
     return reasons
 
 

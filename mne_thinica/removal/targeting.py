@@ -38,7 +38,7 @@ def decide(
     """
     found, withheld = list(inspection.detections.found), {}
     covariances = noise_covariances(prepared, inspection, kept)
-    for is_trial in (True, False):
+    while True:
         removal = solve(found, prepared, inspection, covariances, kept, most)
         labels = [one.detection.label for one in removal.components]
         everything = np.arange(len(labels))
@@ -56,10 +56,12 @@ def decide(
         ]
         tried = [one for one in tried if _candidate(one, found, removal).components]
         candidates = [_candidate(one, found, removal) for one in tried]
-        if not (is_trial and (reasons := choose(candidates, inspection, footprint, whole))):
+        if not (reasons := choose(candidates, inspection, footprint, whole)):
             break
-        withheld = {tried[place].label: reason for place, reason in reasons.items()}
-        found = [one for one in found if all(one is not tried[place] for place in reasons)]
+        # The others may have failed only because their filters had to stop this one's map.
+        last = tried[max(reasons)]
+        withheld[last.label] = reasons[max(reasons)]
+        found = [one for one in found if one is not last]
     removed = [index for index, label in enumerate(labels) if label not in kept]
     return Choice(removal, footprint.of_components(removed), withheld)
 

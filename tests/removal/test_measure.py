@@ -81,8 +81,9 @@ def test_a_withheld_artifact_is_a_concern_only_while_it_is_there(stages, taking)
     [
         ((1, 0.1), (1, 0.3), ""),
         ((0.001, 0.3), (1, 0.3), "more brain"),
-        ((1, 0.6), (1, 0.3), "by 60%"),
-        ((1, 0.1), (1, 0.6), "by 60%"),
+        ((1, 0.1), (1, 0.6), ""),
+        ((1, 0.8), (1, 0.3), "by 80%"),
+        ((1, 0.1), (1, 0.8), "by 80%"),
     ],
 )
 def test_a_removal_must_be_worth_its_cost_and_harmless_in_other_programs(
