@@ -151,7 +151,7 @@ def large_file():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "long_raw.fif")
         repeated(simulate_raw(duration=600).raw, 30).save(path)
-        for removal in ("subtract", "wavelet"):
+        for removal in ("auto", "wavelet"):
             words = ["clean", path, "--out", folder, "--overwrite", "--removal", removal]
             seconds, said = timed(partial(command, *words, n_cores=2, program=("-c", _WITH_PEAK)))
             table.add(removal, seconds, f"{int(said.split()[-1]) * 1.024e-3:.0f}")

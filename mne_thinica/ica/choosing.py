@@ -16,7 +16,7 @@ from ..artifacts.registry import ARTIFACTS, NAMES, members
 from ..artifacts.targets import module_of
 from ..core.data.threads import block_threads
 from ..removal.inspection import inspect
-from ..removal.policy import Candidate, choose
+from ..removal.policy import Proposal, choose
 from ..removal.targeting import footprint_of
 from . import embedding
 from .planning import chosen_filters
@@ -61,7 +61,7 @@ def too_costly(ica: ICA, prepared: Prepared, proposed: dict[int, str]) -> dict[i
         return {}
     (whole,) = chosen_filters(ica, list(proposed), by_bands=False)
     maps, scaled = whole.maps / prepared.scales[:, np.newaxis], whole.weights * prepared.scales
-    candidates, detections = [], Detections()
+    proposals, detections = [], Detections()
     for row, (index, label) in enumerate(proposed.items()):
         events = []
         for kind in [kind for kind in members(label) if ARTIFACTS[kind].window]:
@@ -73,9 +73,9 @@ def too_costly(ica: ICA, prepared: Prepared, proposed: dict[int, str]) -> dict[i
                 detections = detections.plus(
                     Detection(kind, Verdict(1, ""), maps[:, [row]], events[-1])
                 )
-        candidates.append(Candidate(label, [index], events))
+        proposals.append(Proposal(label, [index], events))
     inspection = inspect(prepared, detections)
     whole = replace(whole, maps=maps, weights=scaled, labels=tuple(proposed.values()))
     footprint = footprint_of(prepared, inspection, (whole,))
-    reasons = choose(candidates, inspection, footprint, footprint)
+    reasons = choose(proposals, inspection, footprint, footprint)
     return {list(proposed)[place]: reason for place, reason in reasons.items()}

@@ -22,7 +22,7 @@ _LEAST_SHARE = 0.2  # of the frames; where events leave less, the frames furthes
 
 
 @dataclass(frozen=True)
-class Frames:
+class QuietFrames:
     """Short frames of time, and the frequencies at which signals are measured in them.
 
     Attributes
@@ -43,7 +43,7 @@ class Frames:
     @classmethod
     def between(
         cls, events: list[Events], lengths: Array, sfreq: float, n_channels: int
-    ) -> "Frames":
+    ) -> "QuietFrames":
         """Choose frames that avoid some events, in segments that lie end to end."""
         most = max(_MOST_FRAMES, 2 * n_channels)
         samples = frames(lengths, max(round(_FRAME * sfreq), 1), 3 * most)

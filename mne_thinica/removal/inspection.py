@@ -12,7 +12,7 @@ from ..artifacts.prepared import Origin, Prepared
 from ..artifacts.registry import NAMES, is_ocular
 from ..artifacts.safety import is_spared
 from ..core.data.linalg import Array
-from .frames import Frames
+from .frames import QuietFrames
 
 ALPHA = (8, 13)
 MAINS_FRAMES = 40
@@ -27,7 +27,7 @@ class Inspection:
     ----------
     detections : Detections
         The artifacts.
-    frames : Frames
+    frames : QuietFrames
         The time between the eyes' events.
     amplitudes : array, shape (n_freqs, n_channels, n_values)
         The sensors in those frames.
@@ -50,7 +50,7 @@ class Inspection:
     """
 
     detections: Detections
-    frames: Frames
+    frames: QuietFrames
     amplitudes: Array
     mains: dict[float, Harmonics]
     origins: tuple[Origin, ...]
@@ -83,7 +83,7 @@ def inspect(prepared: Prepared, detections: Detections) -> Inspection:
         prepared.sfreq,
         prepared.geometry,
     )
-    frames = Frames.between(eye_events(detections), lengths, sfreq, len(prepared.mixing))
+    frames = QuietFrames.between(eye_events(detections), lengths, sfreq, len(prepared.mixing))
     amplitudes = frames.amplitudes(z, prepared.mixing)
     is_used = prepared.is_used if prepared.is_used.any() else prepared.is_sound
     return Inspection(
@@ -112,7 +112,7 @@ def eye_events(detections: Detections) -> list[Events]:
     return [one.events for one in detections.found if one.events and is_ocular(one.label)]
 
 
-def _most_alpha(frames: Frames, amplitudes: Array, is_used: Array) -> Array:
+def _most_alpha(frames: QuietFrames, amplitudes: Array, is_used: Array) -> Array:
     """Return the quarter of the channels where alpha stands out most.
 
     By size alone they would be those over the eyes, wherever the reference is near the back.

@@ -37,7 +37,7 @@ _MOST_PARTS = 6
 _LEAST_IN_PART = 4
 
 
-class Candidate(NamedTuple):
+class Proposal(NamedTuple):
     """Components that go or stay together, and the events of their artifact."""
 
     label: str
@@ -46,32 +46,32 @@ class Candidate(NamedTuple):
 
 
 def choose(
-    candidates: list[Candidate],
+    proposals: list[Proposal],
     inspection: Inspection,
     removal: Footprint,
     subtraction: Footprint,
 ) -> dict[int, str]:
-    """Return, by their place, the reason for each candidate that must stay in the data.
+    """Return, by their place, the reason for each proposal that must stay in the data.
 
     Each is tried in turn, beside those that have passed. It must gain more than it costs, and the
     harm of the eyes together, or of the others together, must stay within the limit. Other programs
     subtract the components whole, so that must do no great harm either.
     """
-    chosen: list[Candidate] = []
+    chosen: list[Proposal] = []
     reasons = {}
-    for place, candidate in enumerate(candidates):
-        own = removal.of_components(candidate.components)
+    for place, proposal in enumerate(proposals):
+        own = removal.of_components(proposal.components)
         changes = measure_changes(inspection, own)
-        gain = measure_gain(inspection, own, candidate.events)
+        gain = measure_gain(inspection, own, proposal.events)
         # Of some artifacts, such as ICLabel's channel noise, no gain can be measured.
-        has_gain = bool(candidate.events) or candidate.label in ("line", "muscle")
-        is_faint = candidate.label == "ecg" and not any(
-            _is_visible(one, inspection.is_used) for one in candidate.events
+        has_gain = bool(proposal.events) or proposal.label in ("line", "muscle")
+        is_faint = proposal.label == "ecg" and not any(
+            _is_visible(one, inspection.is_used) for one in proposal.events
         )
-        is_eye = is_ocular(candidate.label)
+        is_eye = is_ocular(proposal.label)
         alike = [one for one in chosen if is_ocular(one.label) == is_eye and not is_faint]
         together = subtraction.of_components(
-            [index for one in (*alike, candidate) for index in one.components]
+            [index for one in (*alike, proposal) for index in one.components]
         )
         harm = max(
             one.harm(inspection.is_used, _BEYOND_THE_LIDS if is_eye else RHYTHMS)
@@ -81,13 +81,13 @@ def choose(
         # The heart beats on in the bursts that were not learnt on, where its removal costs more.
         gain *= _EYES_COUNT if is_eye else 1
         if has_gain and gain < changes.cost * (
-            inspection.loudness if candidate.label == "ecg" else 1
+            inspection.loudness if proposal.label == "ecg" else 1
         ):
             reasons[place] = text.TOO_COSTLY
         elif harm > most:
             reasons[place] = text.too_harmful(harm)
         else:
-            chosen.append(candidate)
+            chosen.append(proposal)
     return reasons
 
 

@@ -12,7 +12,7 @@ from .covariances import noise_covariances
 from .filters import BandFilter, all_maps, subtraction
 from .inspection import Inspection
 from .measure import Footprint
-from .policy import Candidate, choose
+from .policy import Proposal, choose
 from .solve import Removal, solve
 
 
@@ -54,9 +54,9 @@ def decide(
             for one in found
             if one.label in ARTIFACTS and one.label not in kept and not one.is_further
         ]
-        tried = [one for one in tried if _candidate(one, found, removal).components]
-        candidates = [_candidate(one, found, removal) for one in tried]
-        if not (reasons := choose(candidates, inspection, footprint, whole)):
+        tried = [one for one in tried if _proposal(one, found, removal).components]
+        proposals = [_proposal(one, found, removal) for one in tried]
+        if not (reasons := choose(proposals, inspection, footprint, whole)):
             break
         # The others may have failed only because their filters had to stop this one's map.
         last = tried[max(reasons)]
@@ -66,7 +66,7 @@ def decide(
     return Choice(removal, footprint.of_components(removed), withheld)
 
 
-def _candidate(detection: Detection, found: list[Detection], removal: Removal) -> Candidate:
+def _proposal(detection: Detection, found: list[Detection], removal: Removal) -> Proposal:
     """Return a detection's components and events; those of the blinks include vertical glances."""
     glances = [one for one in found if one.is_further and detection.label == "blink"]
     family = [detection, *(one for one in glances if one.label == "saccade")]
@@ -75,7 +75,7 @@ def _candidate(detection: Detection, found: list[Detection], removal: Removal) -
         for index, component in enumerate(removal.components)
         if any(component.detection is one for one in family)
     ]
-    return Candidate(detection.label, components, [one.events for one in family if one.events])
+    return Proposal(detection.label, components, [one.events for one in family if one.events])
 
 
 def footprint_of(

@@ -89,15 +89,15 @@ def test_a_withheld_artifact_is_a_concern_only_while_it_is_there(stages, taking)
 def test_a_removal_must_be_worth_its_cost_and_harmless_in_other_programs(
     stages, taking, by_bands, whole, reason
 ):
-    candidate = policy.Candidate("blink", [0], [stages[1].detections.found[0].events])
-    reasons = policy.choose([candidate], stages[1], taking(*by_bands), taking(*whole))
+    proposal = policy.Proposal("blink", [0], [stages[1].detections.found[0].events])
+    reasons = policy.choose([proposal], stages[1], taking(*by_bands), taking(*whole))
     assert reason in reasons[0] if reason else not reasons
 
 
 def test_the_harm_of_all_removals_adds_up(stages, taking):
     halves = replace(taking(1, 0.6), owners=np.arange(16) % 2)
-    candidates = [policy.Candidate("other", [index], []) for index in (0, 1)]
-    assert list(policy.choose(candidates, stages[1], halves, halves)) == [1]
+    proposals = [policy.Proposal("other", [index], []) for index in (0, 1)]
+    assert list(policy.choose(proposals, stages[1], halves, halves)) == [1]
 
 
 def test_many_faults_are_concerns(stages, taking):
