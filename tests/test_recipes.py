@@ -119,5 +119,6 @@ def test_mne_bids_pipeline_applies_our_ica(tmp_path, monkeypatch):
         mne.read_epochs(folder / f"sub-01_ses-a_task-listen{name}_epo.fif")
         for name in ("", "_proc-ica")
     )
-    assert relative(after, ica.apply(before.copy(), on_baseline="ignore")) < 1e-4
+    ours = ica.apply(before.copy(), on_baseline="ignore", removal="subtract")
+    assert relative(after, ours) < 1e-4
     assert np.ptp(after.get_data("Fp1")) < 0.5 * np.ptp(before.get_data("Fp1"))
