@@ -57,6 +57,16 @@ def with_data(raw, data):
     return changed
 
 
+def by_cap(table, rows_of):
+    """Fill a table for each group and cap, from rows that begin with their number of channels."""
+    for group in GROUPS:
+        rows = rows_of(group)
+        for n_channels in (64, 19):
+            own = rows[rows[:, 0] == n_channels]
+            table.add(group, n_channels, len(own), *(spread(one) for one in own.T[1:]))
+    return table
+
+
 def evoked_errors(raw, remove, maps):
     """Return the error in each dipole's response, and the share of its peak before its onset.
 
@@ -99,12 +109,7 @@ def evoked():
         "Error in the evoked response of a cortical dipole, in %: median (worst) of the runs",
         ["People", "Channels", "Runs", "Before the onset", "Default", "Subtraction", "ICLabel"],
     )
-    for group in GROUPS:
-        rows = evoked_rows(group)
-        for n_channels in (64, 19):
-            own = rows[rows[:, 0] == n_channels]
-            table.add(group, n_channels, len(own), *(spread(one) for one in own.T[1:]))
-    yield table
+    yield by_cap(table, evoked_rows)
 
 
 def plantings(group):
@@ -150,12 +155,7 @@ def planted_blinks():
             "by wavelet",
         ],
     )
-    for group in GROUPS:
-        rows = planted_rows(group)
-        for n_channels in (64, 19):
-            own = rows[rows[:, 0] == n_channels]
-            table.add(group, n_channels, len(own), *(spread(one) for one in own.T[1:]))
-    yield table
+    yield by_cap(table, planted_rows)
 
 
 def short_epochs():
@@ -196,12 +196,7 @@ def between_events():
         "The RMS change between real blinks and glances, in %: median (worst)",
         ["People", "Channels", "Runs", *BANDS, *(f"{band}, subtracted" for band in BANDS)],
     )
-    for group in GROUPS:
-        rows = change_rows(group)
-        for n_channels in (64, 19):
-            own = rows[rows[:, 0] == n_channels]
-            table.add(group, n_channels, len(own), *(spread(one) for one in own.T[1:]))
-    yield table
+    yield by_cap(table, change_rows)
 
 
 def referred(raw, reference):

@@ -45,18 +45,20 @@ def for_reference(
     if not reference or segments.n_samples < 3 or awaits_projector(fitted, inst.info):
         return filters
     pieces = spread_sample(segments, inst.info["sfreq"])
-    present = describe_reference(inst.info, picks, np.concatenate(pieces, axis=1))
+    samples = np.concatenate(pieces, axis=1)
+    present = describe_reference(inst.info, picks, samples)
     if present is None or present == reference == AVERAGE:
         return filters
     is_eeg, is_good = model.types == "eeg", ~np.isin(fitted.ch_names, inst.info["bads"])
     covariance = model.covariance[np.ix_(is_eeg, is_eeg)]
     seen = reference_weights(covariance, is_good[is_eeg])
     old = None if reference == OWN else seen
-    new = reference_weights(np.cov(np.concatenate(pieces, axis=1)[is_eeg]), is_good[is_eeg])
+    new = reference_weights(np.cov(samples[is_eeg]), is_good[is_eeg])
     if new is not None and np.array_equal(seen, new):  # type: ignore[arg-type]
         return filters
     weights = np.vstack([one.weights.reshape(-1, len(picks)) for one in filters if not one.lead])
-    is_used = is_eeg & is_good & model.weighted(weights)
+    is_weighted = is_good & model.weighted(weights)
+    is_used = is_eeg & is_weighted
     # EDF and BrainVision do not record a change of reference, so the data are asked too.
     is_stated = (
         old is not None
@@ -78,9 +80,7 @@ def for_reference(
             "its channels do not show. Give it the reference of the fit first."
         )
     else:
-        shifts = _regressed_shifts(
-            segments, inst.info["sfreq"], model, restore, is_good & model.weighted(weights)
-        )
+        shifts = _regressed_shifts(segments, inst.info["sfreq"], model, restore, is_weighted)
     own_shifts = np.split(shifts, np.cumsum([len(one.owners) for one in filters]))
     return tuple(
         replace(one.through(restore), maps=one.maps + np.outer(is_eeg, own))

@@ -14,8 +14,6 @@ from ..core.data.linalg import Array
 from .covariances import Covariances
 from .wiener import error, prior_weight, unit_gain
 
-_FURTHER_COUNTS = 1.0  # times its power, for a further map that is subtracted whole
-
 
 @dataclass(frozen=True, eq=False)
 class Component:
@@ -58,7 +56,7 @@ def choose_components(
     def error_of(is_chosen: Array) -> float:
         filters = np.zeros(maps.T.shape)
         filters[is_chosen] = unit_gain(maps[:, is_chosen], total)[0]
-        return error(maps, filters, total, _FURTHER_COUNTS * powers)
+        return error(maps, filters, total, powers)
 
     for index in np.flatnonzero(~is_chosen) if is_chosen.any() else ():
         more = is_chosen | (np.arange(len(broad)) == index)
