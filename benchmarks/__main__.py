@@ -17,6 +17,8 @@ MODULES = (
     "scale",
     "papers",
     "cleaning",
+    "detection",
+    "numbers",
     "removal",
     "artifacts",
     "subband",

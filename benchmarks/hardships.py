@@ -12,7 +12,7 @@ from mne_thinica.adapters.positions import template_positions
 from . import recordings as real
 
 TEN_TWENTY = "fp1 fp2 f7 f3 fz f4 f8 t7 c3 cz c4 t8 p7 p3 pz p4 p8 o1 o2"
-_CHAINS = ["fp1 f7 t7 p7 o1", "fp2 f8 t8 p8 o2", "fp1 f3 c3 p3 o1", "fp2 f4 c4 p4 o2", "fz cz pz"]
+CHAINS = ["fp1 f7 t7 p7 o1", "fp2 f8 t8 p8 o2", "fp1 f3 c3 p3 o1", "fp2 f4 c4 p4 o2", "fz cz pz"]
 _OLDER_NAMES = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
 
 
@@ -34,7 +34,7 @@ def derived(raw, montage):
         scalp = [name for name in raw.ch_names if name not in leads]
         data = raw.get_data(scalp) - raw.get_data(scalp).mean(axis=0)
     else:
-        chains = [[names[one] for one in chain.split()] for chain in _CHAINS]
+        chains = [[names[one] for one in chain.split()] for chain in CHAINS]
         pairs = [pair for chain in chains for pair in pairwise(chain)]
         scalp = [f"{first.strip('.')}-{second.strip('.')}" for first, second in pairs]
         data = np.vstack([raw.get_data(first) - raw.get_data(second) for first, second in pairs])

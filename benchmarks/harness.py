@@ -3,11 +3,14 @@
 A benchmark module has a dict ``SECTIONS`` of functions by name. Each yields :class:`Table`.
 """
 
+import multiprocessing
 import os
 import time
 import tracemalloc
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 
 @dataclass
@@ -45,6 +48,14 @@ def peak_megabytes(function):
         return tracemalloc.get_traced_memory()[1] / 1e6
     finally:
         tracemalloc.stop()
+
+
+def in_parallel(function, items):
+    """Map a function on all cores, with one thread each. This is for accuracy, never for timing."""
+    with multiprocessing.get_context("fork").Pool(
+        initializer=threadpool_limits, initargs=(1,)
+    ) as pool:
+        return pool.map(function, items, chunksize=4)
 
 
 class MissingData(Exception):

@@ -143,7 +143,12 @@ def heartbeat_left(raw, cleaned, stop):
 
 def kept(base, pattern, course):
     """Plant a source, clean, and return the share of its amplitude that stays."""
-    cleaned, ica = clean(real.plant(base, pattern, course))
-    change = cleaned.get_data() - ica.apply(base.copy()).get_data()
+    planted = real.plant(base, pattern, course)
+    return kept_by(clean(planted)[1], planted, base, pattern, course)
+
+
+def kept_by(ica, planted, base, pattern, course):
+    """Return the share of a planted source's amplitude that an ICA leaves."""
+    change = ica.apply(planted.copy()).get_data() - ica.apply(base.copy()).get_data()
     change -= change.mean(axis=1, keepdims=True)
     return pattern @ change @ course / (pattern @ pattern) / (course @ (course - course.mean()))

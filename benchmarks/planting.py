@@ -49,7 +49,7 @@ def _donor(name):
     return raw.info, maps[:, :2] * sizes[:2], waves[:2]
 
 
-def two_map_blinks(raw, donor, rng, size, interval):
+def two_map_blinks(raw, donor, rng, size, interval, width=1.0):
     """Return a donor's blinks of two maps on a run's channels, and the samples of their peaks.
 
     They vary in height and in width, and the second map varies by itself too.
@@ -60,7 +60,7 @@ def two_map_blinks(raw, donor, rng, size, interval):
     onsets = np.cumsum(0.8 + rng.exponential(interval - 0.8, int(raw.times[-1]) * 2))
     onsets, courses = onsets[onsets < raw.times[-1] - 1], np.zeros((2, raw.n_times))
     for onset in onsets:
-        delays = (raw.times - onset) / rng.uniform(0.85, 1.2)
+        delays = (raw.times - onset) / rng.uniform(0.85, 1.2) / width
         gains = rng.uniform(0.6, 1.4) * np.array([1, rng.uniform(0.7, 1.3)])
         for course, wave, gain in zip(courses, waves, gains, strict=True):
             course += gain * np.interp(delays, np.arange(-48, 96) / 160, wave, left=0, right=0)
@@ -90,19 +90,24 @@ def _head():
     return mne.make_bem_solution(model), trans, centre, sphere["rr"], brain
 
 
+def head_directions():
+    """Return the directions in which that head can hold a dipole."""
+    return _head()[3]
+
+
 def cortical_maps(raw, rng, count=40):
     """Return the maps of dipoles 8 to 25 mm under the skull, half of them frontal, as columns.
 
     The head is no sphere, the electrodes are 3 mm off, and the reference is the earlobes' mean.
     """
-    directions = _head()[3]
+    directions = head_directions()
     is_upper, is_frontal = directions[:, 2] > -0.15, directions[:, 1] > 0.55
     chosen = np.r_[
         rng.choice(np.flatnonzero(is_upper & is_frontal), count // 2),
         rng.choice(np.flatnonzero(is_upper & ~is_frontal), count - count // 2),
     ]
     moments = unit_rows(directions[chosen] + 0.8 * rng.standard_normal((count, 3)))
-    return _dipole_maps(raw, chosen, rng.uniform(0.008, 0.025, count), moments, rng)
+    return dipole_maps(raw, chosen, rng.uniform(0.008, 0.025, count), moments, rng)
 
 
 def spikes(raw, electrode, rng):
@@ -118,10 +123,10 @@ def spikes(raw, electrode, rng):
         course -= np.exp(-0.5 * (delays / 0.012) ** 2) + 0.6 * np.exp(
             -0.5 * ((delays - 0.18) / 0.07) ** 2
         )
-    return _dipole_maps(raw, nearest, 0.015, directions[nearest], rng)[:, 0], 100e-6 * course
+    return dipole_maps(raw, nearest, 0.015, directions[nearest], rng)[:, 0], 100e-6 * course
 
 
-def _dipole_maps(raw, chosen, under_skull, moments, rng):
+def dipole_maps(raw, chosen, under_skull, moments, rng):
     """Return the maps of dipoles in some of the head's directions, each with a peak of 1."""
     solution, trans, centre, directions, radii = _head()
     depths, count = radii[chosen] - under_skull, len(chosen)

@@ -17,7 +17,6 @@ GROUPS = ("Development", "Set aside")
 LEAST_BLINKS = 10
 BANDS = {"Alpha": (8, 13), "Beta": (13, 30), "Gamma": (30, 45)}
 REFERENCES = ("as recorded", "average", "Cz", "ears")
-SPIKE_SITES = ("F7", "FT8", "AFz")
 _DONORS = {
     "Development": ("S001R03", "S002R01", "S003R03", "S024R03", "S042R03", "S006R03", "S015R03"),
     "Set aside": ("S004R03", "S008R03", "S009R03", "S012R03", "S017R03", "S019R03", "S022R03"),
@@ -230,32 +229,10 @@ def references():
     yield table
 
 
-def spike_rows(group):
-    """Return the share that stays of spike-and-waves under each electrode, for each run."""
-    rng, rows = np.random.default_rng(22), []
-    for _, _, raw in list(real_runs(group))[::2]:
-        rows.append([measures.kept(raw, *planting.spikes(raw, one, rng)) for one in SPIKE_SITES])
-    return np.array(rows)
-
-
-def spikes():
-    table = Table(
-        "Spike-and-waves of 100 µV, one in 5 s, in runs with blinks: the amplitude kept",
-        ["People", "Under", "Median, %", "85% or more", "Under half"],
-    )
-    for group in GROUPS:
-        for electrode, kept in zip(SPIKE_SITES, spike_rows(group).T, strict=True):
-            table.add(
-                group, electrode, 100 * np.median(kept), count(kept >= 0.85), count(kept < 0.5)
-            )
-    yield table
-
-
 SECTIONS = {
     "evoked": evoked,
     "planted-blinks": planted_blinks,
     "short-epochs": short_epochs,
     "between-events": between_events,
     "references": references,
-    "spikes": spikes,
 }

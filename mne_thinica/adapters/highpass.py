@@ -7,6 +7,7 @@ import mne
 import numpy as np
 
 from ..core.data.linalg import Array
+from ..core.data.numerics import a_quarter
 from ..core.data.segments import Segments, spans_of
 from ..core.data.threads import block_threads, map_blocks
 from ..core.signal.filters import band_pass
@@ -68,7 +69,7 @@ def fitting_copy(
         for row, course in enumerate(courses.values(), len(everything)):
             own = Segments.from_array(course.reshape(1, -1)[:, sum(sizes[:index]) :])
             _gather(replace(own, spans=parts[index].spans), data[row : row + 1, start:stop])
-    size = max(min(_FILTERED_VALUES // data.shape[1], len(data) // 4), 1)
+    size = max(min(_FILTERED_VALUES // data.shape[1], a_quarter(len(data))), 1)
 
     def filter_rows(first_row: int) -> None:
         rows = data[first_row : first_row + size]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import mne
@@ -16,6 +16,7 @@ WORDS = {
     "misc": "acc accel accelerometer accx accy accz gyro gyrox gyroy gyroz gyroscope aux counter "
     "timestamp timestamps battery resp respiration ppg pleth pulse spo sao gsr eda temp photic",
 }
+_MOST_CONTACTS = 20  # of a depth electrode
 _TYPE_OF_WORD = {word: ch_type for ch_type, words in WORDS.items() for word in words.split()}
 
 
@@ -64,3 +65,45 @@ def electrodes(name: str) -> tuple[str, str]:
 def electrode(name: str) -> str:
     """Reduce a name such as ``Fp1.`` or ``EEG FP1-Ref`` to ``fp1``."""
     return electrodes(name)[0]
+
+
+def split_people(names: list[str]) -> list[dict[int, str]]:
+    """Return each person's channels by their place in the list, and without the person's tag.
+
+    Several people have the same electrodes under different tags, as in ``Fp1_2`` or ``2-Fp1``.
+    """
+    for pattern in (
+        r"(?P<rest>.+?)(?:[\W_]+(?P<tag>[^\W_]+))?\W*",
+        r"(?:(?P<tag>[^\W_]+)[\W_]+)?(?P<rest>.+)",
+    ):
+        people: dict[str, dict[int, str]] = defaultdict(dict)
+        for row, name in enumerate(names):
+            if parts := re.fullmatch(pattern, re.sub(r"(?i)^eeg\W+(?=.)", "", name)):
+                people[parts["tag"]][row] = parts["rest"]
+        caps = [one for one in people.values() if len(one) > max(len(people), 3)]
+        shared = set.intersection(*({*one.values()} for one in caps)) if caps else set()
+        if len(caps) > 1 and 2 * len(shared) > min(map(len, caps)):
+            return caps
+    return [dict(enumerate(names))]
+
+
+def are_depth_contacts(names: list[str]) -> bool:
+    """Tell whether most names number the contacts of several shafts, as ``LA1`` to ``LA8`` do.
+
+    The rows of a scalp cap differ: they have a midline electrode, or gaps in their numbers.
+    """
+    shafts: dict[str, set[int]] = defaultdict(set)
+    for name in names:
+        if parts := re.match(
+            r"(?:(?:eeg|seeg|pol)\W*)?([a-z][a-z'_]*?)[ _]?(\d+|z)(?![a-z0-9])", name.lower()
+        ):
+            shafts[parts[1]].add(0 if parts[2] == "z" else int(parts[2]))
+    numbered = [
+        one
+        for letters, one in shafts.items()
+        if letters != "exg"
+        and min(one) > 0
+        and 3 < len(one) <= max(one) <= _MOST_CONTACTS
+        and max(one) - min(one) <= len(one)
+    ]
+    return len(numbered) > 1 and 2 * sum(map(len, numbered)) > len(names)

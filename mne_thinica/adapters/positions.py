@@ -42,9 +42,9 @@ def template_electrodes(name: str) -> list[Array]:
     return [_template()[one] for one in (first, second) if one in _template()]
 
 
-def is_bipolar(info: mne.Info) -> bool:
+def is_bipolar(names: list[str]) -> bool:
     """Tell a chain of pairs from electrodes that name one reference, or one for each side."""
-    seconds = {electrodes(name)[1] for name in info.ch_names}
+    seconds = {electrodes(name)[1] for name in names}
     return len(seconds) > 2 and len(seconds & _template().keys()) > 2
 
 
@@ -66,12 +66,18 @@ def template_positions(info: mne.Info) -> Array:
     """Return the template's position for each EEG channel that it knows, and NaN elsewhere."""
     places = np.full((info["nchan"], 3), np.nan)
     eeg = np.flatnonzero(np.array(info.get_channel_types()) == "eeg")
-    is_chain = is_bipolar(info)
-    for index in eeg:
-        if ends := template_electrodes(info.ch_names[index]):
+    places[eeg] = named_positions([info.ch_names[index] for index in eeg])
+    return places
+
+
+def named_positions(names: list[str]) -> Array:
+    """Return the template's position for each of one cap's names, or NaN if it knows too few."""
+    places, is_chain = np.full((len(names), 3), np.nan), is_bipolar(names)
+    for index, name in enumerate(names):
+        if ends := template_electrodes(name):
             places[index] = _midpoint(ends) if is_chain else ends[0]
     # In a cap numbered A1 to H32, C3 and F4 are not the template's.
-    if 2 * np.isfinite(places[:, 0]).sum() < len(eeg):
+    if 2 * np.isfinite(places[:, 0]).sum() < len(names):
         places[:] = np.nan
     return places
 
@@ -87,7 +93,7 @@ def place_electrodes(info: mne.Info, source: mne.Info | None = None) -> None:
         given = dict(zip(source.ch_names, own_positions(source), strict=True))
         newer = np.array([given.get(name, np.full(3, np.nan)) for name in info.ch_names])
         places = np.where(np.isfinite(newer), newer, places)
-    if is_bipolar(info):  # MNE gives each pair the place of its anode
+    if is_bipolar(info.ch_names):  # MNE gives each pair the place of its anode
         midpoints = template_positions(info)
         places = np.where(np.isfinite(midpoints), midpoints, places)
     if not np.isfinite(places[eeg]).all():

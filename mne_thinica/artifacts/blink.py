@@ -1,62 +1,62 @@
 """Blinks: their events, their features, and the search for them."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.constants import kilo
+from scipy.signal import find_peaks
 
 from ..core.data.linalg import Array, unit_rows
 from ..core.data.segments import covered
-from ..core.signal.covariance import output_power
-from ..core.signal.events import background, large_peaks, robust_scores, upright
-from . import eyes
+from ..core.signal.events import bell, over_background, upright, windows
+from . import eyes, origin
 from .detections import Detection, Detections, Doubt
-from .events import Events, cut_events, single_waves
-from .eyes import Candidate
-from .features import STOP_SEARCH_SCORE, weigh
+from .events import Events, Waves, cut_events
+from .evidence import SURE, weigh
+from .eyes import Candidate, Kind, Peaks
 from .findings import THRESHOLD, Verdict
 from .prepared import Prepared
-from .safety import guarded
+from .transients import APART
 
-_LOWPASS = 10.0
-_LEAST_HEIGHT = 3.5  # robust standard deviations
-_CYCLE = 1.1  # seconds, the longest cycle of the delta rhythm
+_FASTEST = 10.0  # Hz, under which nearly all of a blink lies
+_WIDTH = 0.04  # seconds, the standard deviation of the bell that measures a blink's map
 _WINDOW = (0.3, 0.6)  # seconds before and after its peak that a blink fills
-_LONGEST_PERIOD = 3.0  # seconds, of periodic discharges
-_WARN_IF_KEPT_SCORE = 0.1
-_FOCAL = 0.005  # the score that a map needs by itself
-_MISPLACED = 0.6  # a map's likeness to that of any frontal source
-_RIVAL = 8  # events
-_CLUSTERS = 10
-_BLUNT = 3.0  # the ridge of a filter that suppresses nothing like its map, nor much else
-_LEAST_SIZE = 0.4  # of the usual blink
-_ALIKE = 0.85  # the likeness of two maps of one source
-_NONE = np.empty(0, int)
-_SAME = 0.98  # the likeness of two maps that lead to one result
-_OTHER_SOURCE = 3.0  # times the power around it
-_OF_THE_PLACE = ("map_fit", "spread", "near_eyes")
+_LARGE = 7.0  # times the background, for waves that must not stay unmentioned
+_NO_SPANS = np.empty((0, 2), int)
 
 
-def _scores(course: Array, prepared: Prepared) -> Array:
-    scores = upright(robust_scores(prepared.band(course, None, _LOWPASS)))
-    return scores / np.clip(4 * background(scores, int(0.4 * prepared.sfreq)), 0.1, 1)
+class Judged(NamedTuple):
+    """A candidate, its waves if it has any, its features and their verdict."""
+
+    candidate: Candidate
+    events: Events | None
+    features: dict[str, float]
+    verdict: Verdict
 
 
-def find_events(course: Array, prepared: Prepared, share: float = 0.3) -> tuple[Array, Array]:
-    """Return the samples at which blinks peak, and their signed heights."""
-    scores = _scores(course, prepared)
-    peaks = large_peaks(scores, _LEAST_HEIGHT, 0.3 * prepared.sfreq, share)
-    return peaks, scores[peaks] * (1 if scores @ course >= 0 else -1)
+def _peaks(prepared: Prepared, gaps: Array, course: Array, pattern: Array) -> Peaks:
+    """Return the peaks of one sign outside some spans, each with its map less its surroundings."""
+    sfreq, smooth = prepared.sfreq, prepared.band(course, None, _FASTEST)
+    scores = upright(over_background(smooth, round(APART * sfreq)))
+    samples = find_peaks(scores, eyes.LEAST_HEIGHT, distance=max(APART * sfreq, 1))[0]
+    samples, sign = samples[~covered(gaps, samples)], 1 if scores @ smooth >= 0 else -1
+    return Peaks(
+        samples, sign * scores[samples], sign * prepared.maps(samples, bell(_WIDTH * sfreq)), {}
+    )
 
 
-def _kernel(sfreq: float) -> Array:
-    """Return the weights that take a peak less its surroundings."""
-    times = np.arange(-round(0.25 * sfreq), round(0.25 * sfreq) + 1) / sfreq
-    peak = np.exp(-0.5 * (times / 0.04) ** 2)
-    return peak / peak.sum() - 1 / len(times)
+def kind(prepared: Prepared, gaps: Array = _NO_SPANS) -> Kind:
+    """Return how to find blinks outside some spans."""
+    return Kind("blink event", partial(_peaks, prepared, gaps))
+
+
+def find_events(course: Array, pattern: Array, prepared: Prepared) -> tuple[Array, Array]:
+    """Return the samples at which a component's blinks peak, and their signs."""
+    candidate = eyes.examine(prepared, kind(prepared), course, prepared.transients.sized(pattern))
+    return candidate.samples, np.sign(candidate.heights)
 
 
 def cut(prepared: Prepared, samples: Array, weights: Array) -> Events:
@@ -64,221 +64,143 @@ def cut(prepared: Prepared, samples: Array, weights: Array) -> Events:
     return cut_events(prepared, samples, weights, _WINDOW, eyes.HIGHEST)
 
 
-def _judge(prepared: Prepared, candidate: Candidate) -> Verdict:
-    """Look for isolated waves of a blink's width, with one map that comes from the eyes."""
-    samples = candidate.samples
-    if not len(samples):
-        return Verdict(0, "no large waves")
-    sfreq = prepared.sfreq
-    smooth = prepared.band(candidate.course, None, _LOWPASS)
-    waves = eyes.locked(prepared, smooth, candidate, _CYCLE, _CYCLE)
-    shape, delays = np.median(waves, axis=0), abs(np.linspace(-_CYCLE, _CYCLE, waves.shape[1]))
-    peak, step = max(shape[len(shape) // 2], 1e-300), max(int(sfreq / 50), 1)
-    smooth = smooth[::step] * np.sign(candidate.heights[0])
-    is_near = covered(
-        samples[:, np.newaxis] + np.array([-0.4, 0.6]) * sfreq, step * np.arange(len(smooth))
-    )
-    rest = smooth[~is_near] if (~is_near).mean() > 0.05 else smooth
-    troughs = np.where(is_near, 0, -smooth)
-    troughs = np.sort(troughs[large_peaks(troughs, 0, 0.3 * sfreq / step, share=0)])[
-        -len(samples) :
-    ]
-    gaps = np.diff(samples) / sfreq
-    is_periodic = (abs(gaps / np.median(gaps if len(gaps) else 1) - 1) < 0.15) & (
-        gaps < _LONGEST_PERIOD
-    )
-    on_sensors = single_waves(prepared, samples, candidate.votes, (0.3, 0.45), eyes.STEP)
+def _wave_features(prepared: Prepared, candidate: Candidate) -> dict[str, float]:
+    """Measure the average wave, and what lies between the events. No epoch's end counts."""
+    sfreq, samples = prepared.sfreq, candidate.samples
+    course = prepared.band(candidate.course, None, _FASTEST) * np.sign(candidate.heights[0])
+    around = windows(samples, prepared.lengths, sfreq, sfreq)
+    delays = np.arange(around.shape[1]) - around.shape[1] // 2
+    is_inside, tops = around == samples[:, np.newaxis] + delays, abs(course[samples]) + 1e-300
+    waves = np.clip(course[around] / tops[:, np.newaxis], -1, 1) * is_inside
+    wave = waves.sum(axis=0) / np.maximum(is_inside.sum(axis=0), len(samples) / 2)
+    reach = _WINDOW[0] * sfreq
+    is_between = np.ones(len(course), bool)
+    is_between[around[:, delays > -reach]] = False
     features = {
-        "n_occasions": eyes.occasions(prepared, candidate),
-        "height": peak / max(1.4826 * np.median(abs(rest)), 1e-3 * peak),
-        "width_ms": 1000 * ((shape > peak / 2) & (delays < 0.5)).sum() / sfreq,
-        "echo": np.quantile(waves[:, delays > 0.2], 0.6, axis=0).max() / peak,
-        "other_side": np.median(troughs) / peak if len(troughs) else 0.0,
-        "periodic": is_periodic.sum() / (len(gaps) + 2),
-        "one_map": eyes.one_map(prepared, on_sensors),
-        **(eyes.origin(prepared, candidate.pattern) or eyes.focus(prepared, candidate.pattern)),
-        **eyes.lead_match(prepared, candidate),
+        "width_ms": kilo * (2 * wave[abs(delays) < reach] > 1).sum() / sfreq,
+        "rhythm": _rhythm(waves),
+        "echo": wave[delays >= reach].max(),
+        "tail": (wave[delays > 0] ** 2).sum() / (wave @ wave + 1e-300),
+        "between": np.sqrt(course**2 @ is_between / max(is_between.sum(), 1)) / np.median(tops),
     }
-    return guarded(weigh("blink", features))
+    if len(samples) > 3:
+        features["irregularity"] = np.median(abs(np.diff(np.log(np.diff(samples)))))
+    return features
+
+
+def _rhythm(waves: Array) -> float:
+    """Return the share of some waves' power that lies within a third of their main frequency."""
+    power = (abs(np.fft.rfft(waves, 2 * waves.shape[1])) ** 2).sum(axis=0)
+    is_near = abs(np.arange(len(power)) - power.argmax()) <= power.argmax() / 3
+    return float(power[is_near].sum() / (power.sum() + 1e-300))
+
+
+def _other_maps(white: Array, waves: Waves) -> float:
+    """Return the share of the average wave that surely needs further maps, as a discharge does."""
+    powers = np.linalg.svd(white @ waves.average, compute_uv=False) ** 2
+    chance = np.square(white.astype(waves.values.dtype) @ waves.deviations).sum() / (
+        1 - 1 / len(waves)
+    )
+    return float(max(powers[1:].sum() - 2 * chance, 0) / (powers.sum() + 1e-300))
+
+
+def judged(prepared: Prepared, candidate: Candidate) -> Judged:
+    """Measure a candidate's waves and its map, and weigh them."""
+    samples, pattern = candidate.samples, candidate.pattern
+    if len(samples) < 2:
+        return Judged(candidate, None, {}, Verdict(0, "no large waves that recur"))
+    events = cut(prepared, samples, candidate.votes)
+    white = prepared.transients.metric.whitener(pattern)
+    spectrum = unit_rows(white @ pattern @ white @ events.waves.average) ** 2
+    features = {
+        **eyes.shared_features(prepared, candidate),
+        **_wave_features(prepared, candidate),
+        "other_maps": _other_maps(white, events.waves),
+        "fast_share": spectrum[events.freqs > _FASTEST].sum(),
+        **origin.of_maps(prepared, pattern, pattern, sideways=False, n_events=len(samples)),
+        **origin.of_values(prepared, pattern),
+        **origin.of_leads(prepared, candidate.course, pattern, samples, _WINDOW[0]),
+    }
+    model = "blink" if "eye_fit" in features else "blink without positions"
+    return Judged(candidate, events, features, weigh(model, features))
 
 
 def judge(prepared: Prepared, course: Array, pattern: Array) -> Verdict:
     """Judge whether a component is a blink."""
-    finder = partial(find_events, prepared=prepared)
-    candidate = eyes.agree(prepared, course, pattern, finder, _kernel(prepared.sfreq))
-    return _judge(prepared, replace(candidate, pattern=pattern))
+    candidate = eyes.examine(prepared, kind(prepared), course, prepared.transients.sized(pattern))
+    return judged(prepared, eyes.with_map(prepared, candidate, pattern)).verdict
+
+
+def proposals(prepared: Prepared, person: int, stopped: Array) -> Iterator[Judged]:
+    """Follow the model of a person's eyes, the leads, and then the waves that recur most.
+
+    Something larger, such as an electrode's pops, may have caught all of those. So the last
+    proposal does without the largest waves.
+    """
+    guesses, tried = list(eyes.guesses(prepared, person, sideways=False)), []
+    recurring = (pattern for pattern, _ in prepared.transients.recurring(_NO_SPANS))
+    for start in chain(guesses, islice(recurring, 3)):
+        tried.append(judged(prepared, eyes.follow(prepared, kind(prepared), start, stopped)))
+        yield tried[-1]
+    largest = max(tried, key=lambda one: one.features.get("height", 0), default=None)
+    if largest and largest.events and not any(one.verdict.holds for one in tried):
+        gaps = largest.events.spans
+        recurring = (pattern for pattern, _ in prepared.transients.recurring(gaps))
+        for start in chain(guesses[:1], islice(recurring, 1)):
+            yield judged(prepared, eyes.follow(prepared, kind(prepared, gaps), start, stopped))
 
 
 def find(prepared: Prepared, earlier: Detections) -> Detections:
-    """Find blinks until no more are found, and else what looks like them.
+    """Find each person's blinks, and else what looks like them.
 
-    Blinks that the first map does not explain are another person's, or follow a change of the cap.
-    They must stand out more than the first.
+    Blinks that those maps do not explain are an unnamed person's, or follow a change of the cap.
+    They are taken only if they are sure.
     """
-    stopped, known, accepted = earlier.patterns(prepared), _NONE, []
-    tried, least = _search(prepared, stopped), THRESHOLD
-    while tried and tried[0][1].score >= least:
-        accepted.append(tried[0])
-        stopped, known = np.c_[stopped, tried[0][0].pattern], np.r_[known, tried[0][0].samples]
-        has_room = len(accepted) < earlier.room(prepared)
-        starts = islice(_recurring_maps(prepared, stopped, known), int(has_room))
-        tried, least = [_follow(prepared, one, stopped, known) for one in starts], STOP_SEARCH_SCORE
-    found = _doubts(prepared, tried, STOP_SEARCH_SCORE if accepted else _WARN_IF_KEPT_SCORE)
-    for candidate, verdict in accepted:
-        candidate = _every_blink(prepared, candidate, known)
-        events, known = (
-            cut(prepared, candidate.samples, candidate.votes),
-            np.r_[known, candidate.samples],
-        )
-        found = found.plus(Detection("blink", verdict, candidate.pattern[:, np.newaxis], events))
+    found = Detections()
+    for person in range(max(len(prepared.geometry.heads), 1)):
+        tried = []
+        for one in proposals(prepared, person, (earlier + found).patterns(prepared)):
+            if eyes.is_of(prepared, person, one.candidate.pattern):
+                tried.append(one)
+                if one.verdict.score > SURE and (prepared.geometry.heads or prepared.leads.eog):
+                    break
+        found += _outcome(prepared, tried, THRESHOLD)
+    while found.found and (earlier + found).room(prepared):
+        gaps, stopped = found.spans, (earlier + found).patterns(prepared)
+        tried = [
+            judged(prepared, eyes.follow(prepared, kind(prepared, gaps), start, stopped))
+            for start, count in islice(prepared.transients.recurring(gaps), 1)
+            if count > 3
+        ]
+        found += (more := _outcome(prepared, tried, SURE, is_first=False))
+        if not more.found:
+            break
     return found
 
 
-def _spans(prepared: Prepared, peaks: Array) -> Array:
-    """Return the samples around some peaks in which no other blink is counted."""
-    return peaks[:, np.newaxis] + np.array([-_WINDOW[0], _WINDOW[1]]) * prepared.sfreq
-
-
-def _every_blink(prepared: Prepared, candidate: Candidate, known: Array) -> Candidate:
-    """Add the blinks that the sharp filter of the search has suppressed, as it does dense ones.
-
-    Any that were missed would count as brain activity, and the removal would spare them.
-    """
-    sfreq = prepared.sfreq
-    row = prepared.forgiving(_BLUNT).filters(candidate.pattern[:, np.newaxis])[0]
-    course = prepared.band(prepared.course(row), None, _LOWPASS)
-    usual = np.median(course[candidate.samples])
-    peaks = large_peaks(course / usual, _LEAST_SIZE, 0.3 * sfreq, share=0)
-    peaks = peaks[~covered(known[:, np.newaxis] + np.array([-0.3, 0.3]) * sfreq, peaks)]
-    # Slow waves of the brain reach that size too, unless the blinks stand well above them.
-    if not len(peaks := peaks[abs(robust_scores(course)[peaks]) > 1.5 * _LEAST_HEIGHT]):
-        return candidate
-    shapes = prepared.shapes(prepared.maps(peaks, _kernel(sfreq)))
-    peaks = peaks[abs(shapes @ prepared.shapes(candidate.pattern)) > _ALIKE]
-    samples = np.r_[candidate.samples, peaks]
-    heights = np.r_[candidate.heights, course[peaks] / usual * np.median(candidate.heights)]
-    return replace(candidate, samples=np.sort(samples), heights=heights[samples.argsort()])
-
-
-def _doubts(prepared: Prepared, tried: list[tuple[Candidate, Verdict]], least: float) -> Detections:
-    """Return the first candidate that scores over ``least``, or would be sure without positions."""
-    for candidate, verdict in tried:
-        unplaced = _unplaced_score(prepared, candidate, verdict)
-        if verdict.score > least or unplaced > STOP_SEARCH_SCORE:
-            largest = (abs(candidate.pattern) * prepared.is_used).argmax()
-            doubt = Doubt(
-                cut(prepared, candidate.samples, candidate.votes),
-                prepared.recording.info.ch_names[largest],
-                verdict,
-                verdict.features.get("map_fit", 1) < _MISPLACED,
+def _outcome(
+    prepared: Prepared, tried: list[Judged], least: float, is_first: bool = True
+) -> Detections:
+    """Return the best candidate if it scores ``least``, and else one that may be the eyes."""
+    tried = sorted(tried, key=lambda one: -one.verdict.score)
+    for candidate, events, features, verdict in tried:
+        if events and verdict.score >= least:
+            return Detections(
+                (Detection("blink", verdict, unit_rows(candidate.pattern)[:, np.newaxis], events),)
             )
-            return Detections(doubts=(doubt,))
+        if events and (verdict.holds or (is_first and _may_be_eyes(prepared, candidate, features))):
+            channel = prepared.largest(candidate.pattern)[0]
+            is_misplaced = bool(features.get("eye_fit", 1) < THRESHOLD)
+            return Detections(doubts=(Doubt(events, channel, verdict, is_misplaced),))
     return Detections()
 
 
-def _search(prepared: Prepared, stopped: Array) -> list[tuple[Candidate, Verdict]]:
-    """Follow what the positions, the leads, the largest waves and a blind fit propose, best first.
-
-    The cheap proposals come first, and a sure result ends the search.
-    """
-    tried: list[tuple[Candidate, Verdict]] = []
-
-    def follow(starts: Iterable[Array], *, is_new: bool = False) -> bool:
-        for start in starts:
-            shape = prepared.shapes(start)
-            if is_new or all(abs(shape @ prepared.shapes(one.pattern)) < _SAME for one, _ in tried):
-                tried.append(_follow(prepared, start, stopped))
-            if tried[-1][1].score > STOP_SEARCH_SCORE and prepared.geometry.has_electrodes:
-                break
-        tried.sort(key=lambda pair: -pair[1].score)
-        return bool(tried) and tried[0][1].score > STOP_SEARCH_SCORE
-
-    guesses = list(eyes.guesses(prepared, sideways=False))
-    if (
-        follow(guesses)
-        or follow(islice(_recurring_maps(prepared, stopped), 3))
-        or follow(_blind_maps(prepared))
-    ):
-        return tried
-    # Something more frequent, such as glances, may have outvoted the blinks.
-    rivals = [one for one, verdict in tried if not verdict.holds and len(one.samples) >= _RIVAL]
-    if rivals and prepared.is_used.sum() > stopped.shape[1] + 3:
-        stopped = np.c_[stopped, max(rivals, key=lambda one: len(one.samples)).pattern]
-        follow(guesses[:1] or islice(_recurring_maps(prepared, stopped), 2), is_new=True)
-    return tried
-
-
-def _unplaced_score(prepared: Prepared, candidate: Candidate, verdict: Verdict) -> float:
-    """Return the score that a candidate would have without the positions, which may be wrong."""
-    features = {
-        name: value for name, value in verdict.features.items() if name not in _OF_THE_PLACE
-    }
-    focus = {} if prepared.has_meg else eyes.focus(prepared, candidate.pattern)
-    scores = [weigh("blink", features | more).score for more in ({}, focus)]
-    return max(scores) if features else 0.0
-
-
-def _follow(
-    prepared: Prepared, start: Array, stopped: Array, known: Array = _NONE
-) -> tuple[Candidate, Verdict]:
-    def new_events(course: Array) -> tuple[Array, Array]:
-        peaks, heights = find_events(course, prepared, share=0)
-        is_new = ~covered(_spans(prepared, known), peaks)
-        return peaks[is_new], heights[is_new]
-
-    candidate = eyes.follow(prepared, start, stopped, new_events, _kernel(prepared.sfreq))
-    return candidate, _judge(prepared, candidate)
-
-
-def _is_focal(prepared: Prepared, pattern: Array) -> bool:
-    """Tell whether a map is worth following, wherever it lies."""
-    features = eyes.focus(prepared, pattern)
-    return prepared.has_meg or not features or weigh("blink", features).score > _FOCAL
-
-
-def _blind_maps(prepared: Prepared) -> Iterator[Array]:
-    """Yield the maps of the two independent sources whose slow peaks stand out most."""
-    merits = {}
-    for index, unmixing in enumerate(prepared.blind):
-        if _is_focal(prepared, prepared.mixing @ unmixing):
-            heights = find_events(prepared.data.outputs(unmixing).astype(float), prepared)[1]
-            merits[index] = (
-                np.median(abs(heights)) * min(len(heights), 12) if len(heights) > 1 else 0
-            )
-    for index in sorted(merits, key=merits.__getitem__, reverse=True)[:2]:
-        if merits[index]:
-            yield prepared.mixing @ prepared.blind[index]
-
-
-def _recurring_maps(prepared: Prepared, stopped: Array, known: Array = _NONE) -> Iterator[Array]:
-    """Yield the maps that the largest slow transients share, the most usual first.
-
-    Beside some ``known`` blinks, a transient must stand well above the power around it.
-    """
-    thinned, sfreq = prepared.thinned, prepared.sfreq
-    least = _OTHER_SOURCE if len(known) else 0
-    white = prepared.rough.whitener
-    free = np.eye(len(white)) - white @ stopped @ np.linalg.pinv(white @ stopped)
-    power = output_power(free @ white @ prepared.mixing, thinned.points)
-    # A blink stands alone, where a movement has many peaks.
-    power /= np.maximum(
-        uniform_filter1d(power, round(2 * sfreq / thinned.step) + 1), np.median(power) + 1e-30
+def _may_be_eyes(prepared: Prepared, candidate: Candidate, features: dict[str, float]) -> bool:
+    """Tell whether waves are large, recur, and are not plainly elsewhere, whatever their score."""
+    if features["n_events"] < 3 or features["height"] < _LARGE or features["agreeing"] < 1 / 3:
+        return False
+    # The positions may be wrong, so waves that are like blinks in all else count too.
+    return (
+        prepared.largest(candidate.pattern)[1]
+        or weigh("blink without positions", features).score > SURE
     )
-    power[covered(_spans(prepared, known) + np.array([-0.3, 0.3]) * sfreq, thinned.instants)] = 0
-    peaks = large_peaks(power, least, 0.4 * sfreq / thinned.step, share=0)
-    if not len(peaks):
-        return
-    peaks = np.sort(peaks[np.argsort(-power[peaks])[: min(max(len(peaks) // 4, 8), 150)]])
-    maps = prepared.maps(thinned.instants[peaks], _kernel(sfreq))
-    if not len(known):  # a changed blink is followed by its own map, not by the change
-        maps -= maps @ prepared.noise.filters(stopped).T @ stopped.T
-    shapes = prepared.shapes(maps)
-    is_alike = (shapes @ shapes.T > _ALIKE) * 1.0
-    weights = np.minimum(power[peaks] / np.median(power[peaks]), 4)
-    for _ in range(_CLUSTERS):
-        members = is_alike[(is_alike @ weights).argmax()] * (weights > 0)
-        if members.sum() < (5 if least else 2):
-            return
-        if _is_focal(prepared, pattern := members @ unit_rows(maps)):
-            yield pattern
-        weights = weights * (1 - members)

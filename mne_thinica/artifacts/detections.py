@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.data.linalg import Array, qr_rows, unit_rows
+from ..core.data.numerics import NEGLIGIBLE
 from ..core.tica.optimizers import Solution
 from .events import Events
 from .findings import Verdict
 from .prepared import Prepared
+from .registry import is_ocular
 
 
 @dataclass(frozen=True)
@@ -77,21 +79,39 @@ class Doubt:
 
 
 @dataclass(frozen=True)
+class BrainWaves:
+    """Large waves that recur and come from the cortex, and the channel where they are largest."""
+
+    events: Events
+    channel: str
+
+
+@dataclass(frozen=True)
 class Detections:
-    """The artifacts that were ``found``, the ``doubts``, and the labels that were ``sought``."""
+    """The artifacts ``found``, the ``doubts``, the labels ``sought``, and ``waves`` to spare."""
 
     found: tuple[Detection, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     sought: tuple[str, ...] = ()
+    waves: tuple[BrainWaves, ...] = ()
 
     def __add__(self, other: "Detections") -> "Detections":
         return Detections(
-            self.found + other.found, self.doubts + other.doubts, self.sought + other.sought
+            self.found + other.found,
+            self.doubts + other.doubts,
+            self.sought + other.sought,
+            self.waves + other.waves,
         )
 
     def plus(self, detection: Detection) -> "Detections":
         """Return these and one more."""
         return self + Detections((detection,))
+
+    @property
+    def spans(self) -> Array:
+        """The start and stop of every blink and saccade."""
+        spans = [one.events.spans for one in self.found if one.events and is_ocular(one.label)]
+        return np.vstack([np.empty((0, 2), int), *spans])
 
     def patterns(self, prepared: Prepared) -> Array:
         """Return the main maps, as columns."""
@@ -111,7 +131,7 @@ class Detections:
         """Return rows of unit length that hold nothing of what was found, or zeros."""
         taken = self.taken(prepared)
         rest = unit_rows(unmixing) - unit_rows(unmixing) @ taken.T @ taken
-        return unit_rows(rest) * (np.linalg.norm(rest, axis=-1, keepdims=True) > 1e-4)
+        return unit_rows(rest) * (np.linalg.norm(rest, axis=-1, keepdims=True) > NEGLIGIBLE)
 
     def source(
         self, prepared: Prepared, label: str, unmixing: Array, verdict: Verdict

@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from ..core.data.linalg import Array
+from ..core.data.numerics import NEGLIGIBLE, ROUNDING
 from ..core.data.segments import covered
-from ..core.signal.events import cosine_basis, locked_waves, smoothing_basis, windows
+from ..core.signal.events import cosine_basis, locked_waves, windows
 from .prepared import Prepared
 
-_WAVE_VALUES = 2**20
-_LEAST_ROWS = 100
 _MOST_POOLS = 64
 _SIGNAL_FLOOR = 100.0  # times an average's mean power, under which noise does not lower a weight
+_TYPICAL_POOLS = 16  # enough for a median wave
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Waves:
         deviations = self.deviations
         power = np.einsum("ect,ect->ct", deviations, deviations).astype(float)
         pairs = 1 - np.square(self.shares).sum(axis=0, dtype=float)
-        return power / np.maximum(pairs, 1e-3)[:, np.newaxis]
+        return power / np.maximum(pairs, NEGLIGIBLE)[:, np.newaxis]
 
     @property
     def deviations(self) -> Array:
@@ -118,17 +118,19 @@ class Events:
 
     def repeated(self, waves: Array, lengths: Array) -> Array:
         """Return time courses that have these waves, one in each row, at every event."""
-        courses = np.zeros((len(waves), lengths.sum()))
-        courses[:, windows(self.samples, lengths, *self.reach)] = (waves @ self.basis.T)[
-            :, np.newaxis
-        ]
+        courses, around = (
+            np.zeros((len(waves), lengths.sum())),
+            windows(self.samples, lengths, *self.reach),
+        )
+        rows, delays = np.nonzero(around == self.spans[:, :1] + np.arange(around.shape[1]))
+        courses[:, around[rows, delays]] = (waves @ self.basis.T)[:, delays]
         return courses
 
     def emphasis(self, is_used: Array) -> Array:
         """Return a weight for each cosine: lower where the noise drowns a faint artifact."""
         noise = self.waves.chance[is_used].mean(axis=0) * len(self.samples)
         signal = max(self.waves.repeating[is_used].mean(), 0)
-        weights = 1 / np.sqrt(noise + _SIGNAL_FLOOR * signal + 1e-3 * noise.mean() + 1e-300)
+        weights = 1 / np.sqrt(noise + _SIGNAL_FLOOR * signal + NEGLIGIBLE * noise.mean() + 1e-300)
         return weights / weights.max()
 
 
@@ -152,19 +154,6 @@ def cut_events(
     )
 
 
-def single_waves(
-    prepared: Prepared, samples: Array, weights: Array, window: tuple[float, float], step: float
-) -> Waves:
-    """Cut out an even sample of the events one by one, at one point in ``step`` seconds."""
-    most = max(int(_WAVE_VALUES * step / sum(window) / len(prepared.mixing)), _LEAST_ROWS)
-    chosen = np.unique(np.linspace(0, len(samples) - 1, min(len(samples), most)).astype(int))
-    samples, weights = samples[chosen], weights[chosen]
-    around = windows(samples, prepared.lengths, *np.multiply(window, prepared.sfreq))
-    basis = smoothing_basis(around.shape[1], step * prepared.sfreq)
-    values = locked_waves(prepared.data.z, around, basis, np.sign(weights))
-    return _on_sensors(prepared, values, samples, weights, np.arange(len(samples)))
-
-
 def _on_sensors(
     prepared: Prepared, whitened: Array, samples: Array, weights: Array, pools: Array
 ) -> Waves:
@@ -172,11 +161,11 @@ def _on_sensors(
     mixing = prepared.mixing * prepared.has_field[:, np.newaxis]
     values = mixing.astype(whitened.dtype) @ whitened
     used = values[:, prepared.is_used]
-    typical = np.median(used[:: len(used) // 16 + 1], axis=0)
+    typical = np.median(used[:: len(used) // _TYPICAL_POOLS + 1], axis=0)
     own = (typical @ np.linalg.eigh(typical.T @ typical)[1][:, -1]).astype(float)
     own = (own / max(np.linalg.norm(own), 1e-300)).astype(used.dtype) @ used
     noise = (np.vecdot(used, used).sum(axis=1) - np.vecdot(own, own)).astype(float)
-    usual = np.median(noise) + 1e-6 * np.median(np.vecdot(own, own)) + 1e-30
+    usual = np.median(noise) + ROUNDING * np.median(np.vecdot(own, own)) + 1e-30
     votes = np.bincount(pools, abs(weights)) * usual / np.maximum(noise, usual)
     votes = np.outer(votes, np.ones(len(mixing)))
     for channel, spans in prepared.lapses.items():

@@ -1,101 +1,143 @@
-"""What blinks and saccades share: events that vote on a map, and where that map comes from."""
+"""What blinks and saccades share: from a rough map to events, each judged by itself, and back."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ..core.data.linalg import Array, unit_rows
-from ..core.signal.events import windows
-from .events import Waves
+from .evidence import log_odds
 from .prepared import Prepared
+from .transients import crowding
 
-STEP = 0.025  # seconds between the points of a wave
 HIGHEST = 32.0  # Hz, above which the eyes' own field has no power to speak of
-_ROUNDS = 4
-_AGREEMENT = 0.75  # the likeness that an event's map needs, over that of the typical event's
-_LEAST_SIZE = 0.3  # of the large events
-_SETTLED = 0.995
-_LARGEST_VOTE = 1.5  # times the median event's size
-_MOST_VOTERS = 400
-_APART = 0.8  # seconds
+LEAST_HEIGHT = 3.5  # times the background, for a peak to be looked at
+_ROUNDS = 3
+_SETTLED = 0.99  # the likeness of two maps that lead to the same events
 
-# From a time course: the samples of its events, and the height and sign of each.
-Finder = Callable[[Array], tuple[Array, Array]]
+
+@dataclass(frozen=True)
+class Peaks:
+    """All that stands out in a time course.
+
+    Attributes
+    ----------
+    samples, heights : array, shape (n_peaks,)
+        Where they are, and their signed heights in times the background.
+    maps : array, shape (n_peaks, n_channels)
+        The sensors at each, turned by its sign.
+    features : dict of array
+        What else speaks for each being an event.
+    """
+
+    samples: Array
+    heights: Array
+    maps: Array
+    features: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A source's map and time course, with those of its events that share the map."""
+    """A source's typical map and its time course, and the log odds that each peak is its event."""
 
     pattern: Array
     course: Array
-    samples: Array
-    heights: Array
+    peaks: Peaks
+    odds: Array
+
+    @property
+    def is_event(self) -> Array:
+        """Which of the peaks are."""
+        return self.odds >= 0
+
+    @property
+    def samples(self) -> Array:
+        """Where its events are."""
+        return self.peaks.samples[self.is_event]
+
+    @property
+    def heights(self) -> Array:
+        """Their signed heights."""
+        return self.peaks.heights[self.is_event]
 
     @property
     def votes(self) -> Array:
-        """The events' signed weights: a large event counts for no more than a usual one."""
+        """Their signed weights: a huge event counts for less than a usual one."""
         sizes = abs(self.heights) / np.median(abs(self.heights))
-        return np.sign(self.heights) * np.minimum(sizes, _LARGEST_VOTE**2 / sizes)
+        return np.sign(self.heights) * np.minimum(sizes, 2 / sizes)
 
 
-def agree(
-    prepared: Prepared, course: Array, pattern: Array, find: Finder, kernel: Array
-) -> Candidate:
-    """Find the events of a time course, and keep those whose map on the sensors is the usual one.
+@dataclass(frozen=True)
+class Kind:
+    """How to find one kind of event.
 
-    Each occasion has one vote, however many peaks a movement makes of it.
+    Attributes
+    ----------
+    model : str
+        The fitted model that judges each event.
+    find : callable
+        Gives the peaks of a time course whose typical event has a given map.
     """
-    samples, heights = find(course)
-    if not len(samples):
-        return Candidate(pattern, course, samples, heights)
-    maps = prepared.maps(samples, kernel) * np.sign(heights)[:, np.newaxis]
-    shapes, second = prepared.shapes(maps), prepared.sfreq
-    votes = 1 / (
-        np.searchsorted(samples, samples + second) - np.searchsorted(samples, samples - second)
+
+    model: str
+    find: Callable[[Array, Array], Peaks]
+
+
+def examine(prepared: Prepared, kind: Kind, course: Array, pattern: Array) -> Candidate:
+    """Judge each peak of a time course, and return the candidate with the map of its events."""
+    peaks = kind.find(course, pattern)
+    if not len(peaks.samples):
+        return Candidate(pattern, course, peaks, np.empty(0))
+    metric, sizes = prepared.transients.metric, abs(peaks.heights)
+    white = metric.whitener(pattern)
+    shapes = unit_rows(peaks.maps @ white.T)
+    # The typical events are the highest that have the map: as many as stand out most together.
+    merits = np.log(sizes / LEAST_HEIGHT) * np.square(shapes @ unit_rows(white @ pattern)) ** 2
+    order = np.argsort(-merits)
+    standing = merits[order] * np.sqrt(1 + np.arange(len(order)))
+    typical = order[: standing.argmax() + 1]
+    likeness = shapes @ unit_rows(np.median(shapes[typical], axis=0))
+    features = peaks.features | {
+        "height": sizes,
+        "relative_height": sizes / np.median(sizes[typical]),
+        "likeness": likeness,
+        "relative_likeness": likeness / (abs(np.median(likeness[typical])) + 1e-30),
+    }
+    odds = log_odds(kind.model, features) + 0 * sizes
+    if (maps := peaks.maps[odds >= 0]).size:
+        lengths = metric.size(maps) + 1e-30
+        weights = 1 / crowding(peaks.samples, prepared.sfreq)[odds >= 0]
+        pattern = weights * np.minimum(np.median(lengths) / lengths, 1) @ maps / weights.sum()
+    return Candidate(
+        pattern, course, Peaks(peaks.samples, peaks.heights, peaks.maps, features), odds
     )
-    likeness = shapes @ prepared.shapes(pattern)
-    likeness *= 1 if votes @ likeness >= 0 else -1
-    for _ in range(2):
-        likeness = shapes @ unit_rows(votes * (likeness >= np.median(likeness)) @ shapes)
-    kept = likeness >= min(_AGREEMENT * np.quantile(likeness, 0.75), likeness.max())
-    # Small wobbles have the same map, but are not what is meant.
-    sizes = abs(heights) * kept
-    order = np.argsort(-sizes)
-    large = sizes[
-        order[
-            min(
-                np.searchsorted(np.cumsum(votes[order]), max(votes @ kept / 6, 1.5)), kept.sum() - 1
-            )
-        ]
-    ]
-    kept &= sizes >= _LEAST_SIZE * large
-    sizes = np.linalg.norm(maps[kept][:, prepared.is_used], axis=1) + 1e-300
-    pattern = unit_rows(votes[kept] * np.minimum(np.median(sizes) / sizes, 1) @ maps[kept])
-    return Candidate(pattern, course, samples[kept], heights[kept])
 
 
-def follow(
-    prepared: Prepared, start: Array, stopped: Array, find: Finder, kernel: Array
-) -> Candidate:
+def course_of(prepared: Prepared, pattern: Array, stopped: Array) -> Array:
+    """Return the time course of a map, with little of the background and none of some others."""
+    return prepared.course(prepared.transients.filter(pattern, stopped, prepared.mixing))
+
+
+def follow(prepared: Prepared, kind: Kind, start: Array, stopped: Array) -> Candidate:
     """Go from a rough map to its events, and from their map to a better filter, and so on."""
-    pattern, noise = start, prepared.rough
+    pattern, axes = prepared.transients.sized(start), prepared.transients.metric.axes
     for round_ in range(_ROUNDS):
-        course = prepared.course(noise.filters(np.c_[pattern, stopped])[0])
-        candidate = agree(prepared, course, pattern, find, kernel)
-        is_settled = abs(prepared.shapes(pattern) @ prepared.shapes(candidate.pattern)) > _SETTLED
-        if not len(candidate.samples) or (round_ and is_settled):
+        candidate = examine(prepared, kind, course_of(prepared, pattern, stopped), pattern)
+        likeness = unit_rows(axes @ pattern) @ unit_rows(axes @ candidate.pattern)
+        if not len(candidate.samples) or (round_ and abs(likeness) > _SETTLED):
             break
-        pattern, noise = candidate.pattern, prepared.noise
+        pattern = candidate.pattern
     return candidate
 
 
-def guesses(prepared: Prepared, *, sideways: bool) -> Iterator[Array]:
-    """Yield rough maps of the eyes: from the positions, and from each EOG lead."""
+def guesses(prepared: Prepared, person: int, *, sideways: bool) -> Iterator[Array]:
+    """Yield rough maps of a person's eyes: from the model, from each EOG lead, and in MEG."""
     geometry = prepared.geometry
-    if len(geometry.eeg) > 1:
-        yield geometry.template(sideways=sideways)
+    for head in geometry.heads[person : person + 1]:
+        pattern = np.zeros(len(prepared.mixing))
+        pattern[head.rows] = np.median(head.eyes[sideways], axis=0)
+        yield pattern
     for lead in prepared.leads.eog.values():
         yield prepared.pattern_of(lead)
     if geometry.has_helmet:
@@ -104,74 +146,27 @@ def guesses(prepared: Prepared, *, sideways: bool) -> Iterator[Array]:
             yield prepared.mixing @ (axis @ frontal)
 
 
-def locked(
-    prepared: Prepared, course: Array, candidate: Candidate, before: float, after: float
-) -> Array:
-    """Return a course around each of a candidate's events, turned the way that they are."""
-    sfreq, step = prepared.sfreq, len(candidate.samples) // _MOST_VOTERS + 1
-    around = windows(candidate.samples[::step], prepared.lengths, before * sfreq, after * sfreq)
-    return course[around] * np.sign(candidate.heights[::step, np.newaxis])
-
-
-def one_map(prepared: Prepared, events: Waves) -> float:
-    """Return the share of what repeats from event to event that a single map explains."""
-    if len(events) < 2:
-        events = events[np.zeros(2, int)]
-    halves = [half.average[prepared.is_used] for half in (events[::2], events[1::2])]
-    if prepared.is_used.sum() > 2:
-        halves = [half - half.mean(axis=0) for half in halves]
-    wave = np.linalg.svd(halves[0] + halves[1], full_matrices=False)[2][0]
-    explained = (halves[0] @ wave) @ (halves[1] @ wave)
-    return float(np.clip(explained / max(np.vdot(*halves), explained, 1e-300), 0, 1))
-
-
-def occasions(prepared: Prepared, candidate: Candidate) -> int:
-    """Count the events, with a quick run of them as one."""
-    return int((np.diff(candidate.samples, prepend=-np.inf) > _APART * prepared.sfreq).sum())
-
-
-def lead_match(prepared: Prepared, candidate: Candidate) -> dict[str, float]:
-    """Return the best correlation with an EOG lead, around the events.
-
-    A lead also sees the brain, but less than the scalp does. So the correlation counts only as
-    far as the wave is larger there than on the scalp.
-    """
-    own = locked(prepared, candidate.course, candidate, 0.3, 0.3)
-    own -= own.mean(axis=1, keepdims=True)
-    is_eeg = prepared.is_used & (prepared.types == "eeg")
-    on_scalp = 0.0
-    if prepared.leads.eog and is_eeg.sum() > 2:
-        on_scalp = np.ptp((prepared.pattern_of(candidate.course) * prepared.scales)[is_eeg])
-    matches = []
-    for lead in prepared.leads.eog.values():
-        seen = locked(prepared, prepared.band(lead, None, 15), candidate, 0.3, 0.3)
-        seen -= seen.mean(axis=1, keepdims=True)
-        on_lead = abs((own * seen).sum()) / ((own**2).sum() + 1e-300) * candidate.course.std()
-        match = abs(unit_rows(own.ravel()) @ unit_rows(seen.ravel()))
-        matches.append(match * min(on_lead / max(0.8 * on_scalp, 1e-300), 1))
-    return {"lead_match": float(max(matches))} if matches else {}
-
-
-def origin(prepared: Prepared, pattern: Array) -> dict[str, float]:
-    """Return what a map says of a source between the eyes and the frontal brain."""
-    geometry, features = prepared.geometry, {}
-    if geometry.has_helmet:
-        features["near_eyes"] = geometry.near_eyes(pattern)
-    if geometry.has_electrodes:
-        features |= geometry.frontal_fit(pattern)
-    return features
-
-
-def focus(prepared: Prepared, pattern: Array) -> dict[str, float]:
-    """Judge a map without positions: the eyes' is large on a few channels, but not on one alone."""
-    values = pattern[prepared.is_used]
-    if len(values) < 6:
-        return {}
-    values = values - np.median(values)
-    sizes = np.sort(abs(values))[::-1]
-    alike = np.sort(values * np.sign(values[abs(values).argmax()]))[::-1]
+def shared_features(prepared: Prepared, candidate: Candidate) -> dict[str, float]:
+    """Return how many events there are, how large, and how alike."""
+    features, is_event = candidate.peaks.features, candidate.is_event
+    height = np.median(abs(candidate.heights))
+    is_large = features["height"] > height / 2
     return {
-        "second_channel": float(alike[1] / max(sizes[0], 1e-300)),
-        "other_sign": float(-alike[-1] / max(sizes[0], 1e-300)),
-        "focus": float((sizes[: -(-len(sizes) // 4)] ** 2).sum() / max(sizes @ sizes, 1e-300)),
+        "n_events": is_event.sum(),
+        "per_minute": is_event.sum() / prepared.minutes,
+        "height": height,
+        "likeness": np.median(features["likeness"][is_event]),
+        "agreeing": is_event[is_large].mean(),
     }
+
+
+def with_map(prepared: Prepared, candidate: Candidate, pattern: Array) -> Candidate:
+    """Give a candidate a component's own map, at the size that it has in the events."""
+    axes = prepared.transients.metric.axes
+    gain = (axes @ candidate.pattern) @ (axes @ pattern) / (np.sum((axes @ pattern) ** 2) + 1e-300)
+    return replace(candidate, pattern=gain * pattern)
+
+
+def is_of(prepared: Prepared, person: int, pattern: Array) -> bool:
+    """Tell whether a map is largest on this person's head, if there are several."""
+    return len(prepared.geometry.heads) < 2 or prepared.geometry.head_of(pattern) == person

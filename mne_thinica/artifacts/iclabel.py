@@ -5,11 +5,13 @@ import warnings
 import mne
 import numpy as np
 from mne.preprocessing import ICA
+from scipy.constants import mega
 
 from ..adapters.positions import HOW_TO_SET, map_positions
 from ..adapters.private import pick_info, set_locked
 from ..core.data.linalg import Array
-from .findings import Verdict
+from ..quality.faults import LEAST_CHANNELS
+from .findings import THRESHOLD, Verdict
 
 # The network's classes in its own order, with our labels for the artifacts among them.
 _CLASSES = {
@@ -43,7 +45,7 @@ def label(
             f'ICLabel judges EEG alone, and this ICA holds {others} too. Fit with picks="eeg".'
         )
     placed = np.flatnonzero(np.isfinite(map_positions(info)[:, 0]))
-    if len(placed) < 4:
+    if len(placed) < LEAST_CHANNELS:
         raise ValueError(f"ICLabel needs maps. {HOW_TO_SET}")
     info, maps = pick_info(info, placed), patterns[placed] - patterns[placed].mean(axis=0)
     set_locked(info, projs=[])
@@ -53,7 +55,7 @@ def label(
         plain = ICA(method="infomax", fit_params={"extended": True}, verbose="error")
         plain.info, plain.ch_names, plain.current_fit = info, info.ch_names, "raw"
         plain.n_components_, plain.unmixing_matrix_ = len(batch), np.eye(len(batch))
-        plain.pca_components_ = np.linalg.pinv(1e6 * maps[:, batch])
+        plain.pca_components_ = np.linalg.pinv(mega * maps[:, batch])
         plain.pca_explained_variance_ = np.ones(len(batch))
         raw = mne.io.RawArray(maps[:, batch] @ sources[batch], info, verbose="error")
         with warnings.catch_warnings():
@@ -63,7 +65,7 @@ def label(
     return {
         name: [
             Verdict(
-                float(np.interp(chance, [0, threshold, 1], [0, 0.5, 1])) * (vote == kind),
+                float(np.interp(chance, [0, threshold, 1], [0, THRESHOLD, 1])) * (vote == kind),
                 f"ICLabel says {vote} ({chance:.0%})",
                 {"probability": chance, "threshold": threshold},
             )

@@ -7,8 +7,9 @@ import numpy as np
 from ..adapters.highpass import HIGHPASS
 from ..adapters.recordings import Recording
 from ..core.data.linalg import Array
+from ..core.data.numerics import some_of
 from ..core.signal.filters import band_pass, power_spectrum
-from .features import weigh
+from .evidence import weigh
 from .pulse import find_beats
 
 _LEAD_BAND = 40.0  # Hz
@@ -49,7 +50,7 @@ def read_leads(recording: Recording) -> Leads:
             eog[name] = course
         else:
             samples, features = find_beats(course, lengths, info["sfreq"])
-            verdict = weigh("lead", features) if features else None
+            verdict = weigh("ECG lead", features) if features else None
             if verdict and verdict.holds:
                 ecg[name], beats[name], scores[name] = course, samples, verdict.score
             else:
@@ -66,7 +67,7 @@ def read_channel(recording: Recording, name: str) -> Array:
 def like_the_data(recording: Recording, course: Array) -> Array:
     """High-pass a reference as the data were; MNE's filters pass over EOG and ECG channels."""
     is_finite, info = np.isfinite(course), recording.info
-    level = np.median(course[is_finite][::16]) if is_finite.any() else 0
+    level = np.median(some_of(course[is_finite])) if is_finite.any() else 0
     # The data's filter passes its cut-off whole, where this one would halve it.
     edge = min(info["highpass"], HIGHPASS) / 2
     course = np.where(is_finite, course - level, 0)

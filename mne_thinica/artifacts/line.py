@@ -6,9 +6,9 @@ import numpy as np
 
 from ..core.data.linalg import Array, eigen_rows
 from ..core.signal.events import locked_waves
-from ..core.signal.filters import frames, power_spectrum, sinusoids
+from ..core.signal.filters import MOST_FRAMES, frames, power_spectrum, sinusoids
 from .detections import Detections
-from .features import weigh
+from .evidence import against_limits
 from .findings import Verdict
 from .prepared import Prepared
 
@@ -18,6 +18,7 @@ _HARMONICS = 4
 _FRAME = 2.0  # seconds
 _PEAK = (-1, 0, 1)  # the bins around a harmonic, which follow a frequency that wanders
 _FLANKS = (-7, -5, 5, 7)
+_LIMITS = {"share": 0.38, "peak_height": 3}
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,14 @@ class Harmonics:
         bins = freqs[:, np.newaxis] + step * np.array(_PEAK + _FLANKS)
         # A flank beyond the highest frequency is taken from the other side.
         bins = np.where(bins < sfreq / 2, bins, 2 * freqs[:, np.newaxis] - bins - step)
-        basis = sinusoids(bins.ravel(), samples.shape[1], sfreq) * (step / len(samples)) ** 0.5
+        basis = sinusoids(bins.ravel(), samples.shape[1], sfreq) * np.sqrt(step / len(samples))
         values = locked_waves(signals, samples, basis)
-        values = values.reshape(*values.shape[:2], *bins.shape, 2).transpose(2, 1, 3, 0, 4)
+        values = values.reshape(*values.shape[:2], *bins.shape, 2).transpose(2, 1, 3, 0, -1)
         peaks, flanks = (
             part.reshape(*part.shape[:2], np.prod(part.shape[2:])).astype(float)
             for part in np.split(values, [len(_PEAK)], axis=2)
         )
-        return cls(freqs, peaks, flanks * (len(_PEAK) / len(_FLANKS)) ** 0.5)
+        return cls(freqs, peaks, flanks * np.sqrt(len(_PEAK) / len(_FLANKS)))
 
     def mixed(self, matrix: Array) -> "Harmonics":
         """Return the same for ``matrix @ signals``."""
@@ -75,7 +76,7 @@ class Harmonics:
 
 def _harmonics(line: float, sfreq: float) -> Array:
     harmonics = line * np.arange(1, _HARMONICS + 1)
-    return harmonics[harmonics < sfreq / 2 - 0.5]
+    return harmonics[harmonics < sfreq / 2 - 1 / _FRAME]
 
 
 def line_frequencies(prepared: Prepared) -> list[float]:
@@ -95,16 +96,19 @@ def _best(prepared: Prepared, course: Array) -> tuple[Verdict, float]:
     """Return the verdict for the line frequency that suits a course best, and that frequency."""
     freqs, power = power_spectrum(course, prepared.lengths, prepared.sfreq)
     verdicts = [(Verdict(0, "the line frequency is not recorded"), 0.0)]
-    for line in line_frequencies(prepared) if len(freqs) > 8 and power.any() else ():
+    for line in line_frequencies(prepared) if len(freqs) > _FLANKS[-1] + 1 and power.any() else ():
         harmonics = _harmonics(line, prepared.sfreq)
         distances = abs(freqs[:, np.newaxis] - harmonics).min(axis=1) / freqs[1]
-        peak, flanks = power[distances <= 2], power[(distances > 2) & (distances <= 8)]
+        peak, flanks = (
+            power[distances <= 2],
+            power[(distances > 2) & (distances <= _FLANKS[-1] + 1)],
+        )
         floor = max(np.median(flanks) if len(flanks) else 0, 1e-12 * peak.mean(), 1e-300)
         features = {
             "share": peak.sum() / power.sum(),
-            "peak_db": 10 * np.log10(peak.mean() / floor + 1),
+            "peak_height": np.sqrt(peak.mean() / floor + 1),
         }
-        verdicts.append((weigh("line", features), line))
+        verdicts.append((against_limits(features, _LIMITS), line))
     return max(verdicts, key=lambda pair: pair[0].score)
 
 
@@ -113,7 +117,7 @@ def find(prepared: Prepared, earlier: Detections) -> Detections:
     data, found = prepared.data, Detections()
     for line in line_frequencies(prepared):
         peaks = np.concatenate(
-            Harmonics.of(data.z, data.lengths, prepared.sfreq, line, 256).peaks, 1
+            Harmonics.of(data.z, data.lengths, prepared.sfreq, line, MOST_FRAMES).peaks, 1
         )
         taken = (earlier + found).taken(prepared)
         peaks -= taken.T @ (taken @ peaks)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.data.linalg import Array, unit_rows
-from ..core.tica.guided import NoiseCovariance
+from ..core.data.numerics import NEGLIGIBLE
 from ..core.tica.optimizers import Stopping
 from .detections import Detection, Detections
 from .events import Events, Waves
@@ -14,10 +14,9 @@ from .registry import ARTIFACTS
 from .safety import is_spared
 
 ABOVE_CHANCE = 1.45  # a map's size in the average, over that which noise alone gives
-_RIDGE = 0.001  # of the median channel's variance
+_MAP_ERROR = 0.003  # the share of a main map's power that is not worth estimating
 _LEAST_EVENTS = 4
 _SHUFFLES = 16  # with six, chance itself was off by a tenth
-_FOLDS = 4
 
 
 def with_maps(
@@ -37,10 +36,22 @@ def with_maps(
     maps = maps[:, : min(count, room)]
     if detection.is_further or not maps.size:
         return replace(detection, maps=maps, is_further=True)
-    average = events.waves.average * events.emphasis(prepared.is_used)
+    average = _whitened_in_time(events.waves, prepared.is_used)
     start = detection.maps[:, 0] if detection.maps.size else maps[:, 0]
-    main, solution = prepared.forgiving(_RIDGE).extract(average, start, stopped, stopping)
+    main, solution = prepared.noise.extract(average, start, stopped, stopping)
     return replace(detection, maps=np.c_[unit_rows(main), maps[:, 1:]], solution=solution)
+
+
+def _whitened_in_time(waves: Waves, is_used: Array) -> Array:
+    """Return the average with little weight on the waveforms that its noise has, such as gait's."""
+    axes, sizes, _ = np.linalg.svd(waves.average[is_used], full_matrices=False)
+    main, deviations = axes[:, 0].astype(waves.values.dtype), waves.deviations[:, is_used]
+    # Along the main map the events differ in size and width, which is no noise.
+    deviations -= main[:, np.newaxis] * (main @ deviations)[:, np.newaxis]
+    deviations = deviations.reshape(-1, deviations.shape[-1])
+    noise = (deviations.T @ deviations).astype(float)
+    noise += (_MAP_ERROR * sizes[0] ** 2 + 1e-30) * np.eye(len(noise))
+    return np.linalg.solve(np.linalg.cholesky(noise / noise.diagonal().min()), waves.average.T).T
 
 
 def _is_main(count: int, detection: Detection) -> Array:
@@ -54,7 +65,7 @@ def repeating_maps(
 
     Chance is the largest map of the same average with random signs, in which nothing repeats.
     """
-    noise, waves = prepared.forgiving(_RIDGE), events.waves
+    noise, waves = prepared.noise, events.waves
     emphasis = events.emphasis(prepared.is_used)
     free = np.eye(len(stopped)) - stopped @ noise.filters(stopped)
     average = free @ waves.average * emphasis
@@ -69,24 +80,4 @@ def repeating_maps(
         shuffled -= axis[:, np.newaxis] * (axis @ shuffled)[:, np.newaxis]
         chances.append(np.linalg.eigvalsh(shuffled.mT @ shuffled)[:, -1].mean())
     chance = np.sqrt(np.abs(chances) * len(waves) / (len(waves) - 1))
-    return maps, sizes[:most] / np.maximum(chance, 1e-3 * sizes[0] + 1e-300)
-
-
-def held_out_share(waves: Waves, stopped: Array, noise: NoiseCovariance) -> float:
-    """Return the share of a source that repeats with events on which its filter was not learnt.
-
-    The source is the best one, of those that hold nothing of the patterns ``stopped``. The
-    average of noise has a best source too, but there this share is about zero.
-    """
-    whitener = noise.whitener - noise.whitener @ stopped @ noise.filters(stopped)
-    folds = np.arange(len(waves)) % min(len(waves), _FOLDS)
-    shares = []
-    for fold in np.unique(folds):
-        learnt, tested = whitener @ waves[folds != fold].average, waves[folds == fold]
-        shape = np.linalg.eigh(learnt.T @ learnt)[1][:, -1]
-        outputs = (learnt @ shape @ whitener).astype(tested.values.dtype) @ tested.values
-        weights = tested.votes[:, noise.is_used.argmax()]
-        size = weights @ (outputs @ shape) / weights.sum()
-        power = weights @ np.vecdot(outputs, outputs) / weights.sum()
-        shares.append(size * abs(size) / max(power, 1e-300))
-    return float(max(np.mean(shares) - 2 * np.std(shares) / len(shares) ** 0.5, 0))
+    return maps, sizes[:most] / np.maximum(chance, NEGLIGIBLE * sizes[0] + 1e-300)

@@ -6,9 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.constants import minute
 
+from ..adapters.names import are_depth_contacts
 from ..adapters.recordings import Recording
 from ..core.data.linalg import Array, unit_rows
+from ..core.data.numerics import NEGLIGIBLE
 from ..core.data.segments import Segments, Survey, covered
 from ..core.data.whitened import Whitened
 from ..core.data.whitening import Whitening, find_whitening
@@ -21,17 +24,19 @@ from ..quality.faults import WINDOW
 from ..quality.screening import Screening
 from .geometry import Geometry
 from .leads import Leads, read_leads
+from .transients import Metric, Transients
 
 IMPLANTED = ("seeg", "ecog", "dbs")
 # The types that record electric or magnetic fields, and so those of the eyes and the heart.
 FIELD_TYPES = ("eeg", "csd", "eog", "mag", "grad", "ref_meg", *IMPLANTED)
-_RIDGE = 1e-3  # of the median channel's variance
-_ROUGH_RIDGE = 0.1  # for a map that is only a guess
 _POINTS = 12_000
 _POINTS_PER_CHANNEL = 50
 _BLIND_SOURCES = 8
-_BLIND_STEPS = 30
+BLIND_STEPS = 30
 _LEAST_SOUND = 0.1  # of the time; a channel with less has no spans worth using
+_LEAST_QUIET = 10  # points for each dimension
+_LEAST_IN_BLOCK = 8  # points
+SPIKE = 0.012  # seconds, the standard deviation of an epileptic spike or of an R wave
 
 
 class Origin(NamedTuple):
@@ -80,13 +85,16 @@ class Prepared:
     def without_blinks(self, spans: Array) -> "Prepared":
         """Return the same data with another ``noise``. Nothing else is computed again."""
         other = replace(self, blinks=spans)
-        changed = ("blinks", "noise", "rough")
+        changed = ("blinks", "noise")
         vars(other).update({name: one for name, one in vars(self).items() if name not in changed})
         return other
 
     def after_search(self) -> "Prepared":
         """Return the same data without the samples that were set aside for the search."""
-        other, large = replace(self, data=replace(self.data)), ("data", "thinned", "_points")
+        other, large = (
+            replace(self, data=replace(self.data)),
+            ("data", "thinned", "_points", "transients"),
+        )
         vars(other).update({name: one for name, one in vars(self).items() if name not in large})
         return other
 
@@ -94,6 +102,11 @@ class Prepared:
     def sfreq(self) -> float:
         """The sampling rate."""
         return float(self.recording.info["sfreq"])
+
+    @property
+    def minutes(self) -> float:
+        """The length of all the samples."""
+        return float(self.lengths.sum() / self.sfreq / minute)
 
     @property
     def lengths(self) -> Array:
@@ -122,8 +135,12 @@ class Prepared:
 
     @property
     def is_intracranial(self) -> bool:
-        """Whether any fitted electrode is implanted."""
-        return bool(np.isin(self.types, IMPLANTED).any())
+        """Whether any fitted electrode is implanted, by its type or else by its name."""
+        is_unplaced = not self.geometry.n_placed
+        names = self.recording.info.ch_names
+        return bool(np.isin(self.types, IMPLANTED).any()) or (
+            is_unplaced and are_depth_contacts(names)
+        )
 
     @cached_property
     def has_field(self) -> Array:
@@ -174,6 +191,16 @@ class Prepared:
         return Geometry(self.recording.info, self.is_used)
 
     @cached_property
+    def transients(self) -> Transients:
+        """The slow waves of the used channels."""
+        return Transients.of(self.data, self.mixing, self.is_used, self.types == "eeg", self.sfreq)
+
+    @cached_property
+    def head_metrics(self) -> list[Metric]:
+        """How maps are compared on each head's electrodes."""
+        return [self.transients.metric_of(head.rows) for head in self.geometry.heads]
+
+    @cached_property
     def thinned(self) -> Whitened:
         """Enough samples for a covariance."""
         return self.data.thinned(max(_POINTS, _POINTS_PER_CHANNEL * self.data.rank))
@@ -187,20 +214,13 @@ class Prepared:
         """The activity between the blinks, and that of the gross artifacts."""
         instants, points = self.thinned.instants, self._points
         is_quiet = ~covered(self.blinks, instants)
-        is_quiet |= is_quiet.sum() < 10 * self.data.rank
-        blocks = instants // max(round(WINDOW * self.sfreq), 8 * round(self.thinned.step))
+        is_quiet |= is_quiet.sum() < _LEAST_QUIET * self.data.rank
+        blocks = instants // max(
+            round(WINDOW * self.sfreq), _LEAST_IN_BLOCK * round(self.thinned.step)
+        )
         covariance = self.mixing @ robust_covariance(points, blocks, is_quiet) @ self.mixing.T
-        ridge = _RIDGE * self.levels(covariance) + 1e-12 * covariance.diagonal().max()
+        ridge = NEGLIGIBLE * self.levels(covariance) + 1e-12 * covariance.diagonal().max()
         return NoiseCovariance(covariance + self.gross, ridge, self.is_used)
-
-    @cached_property
-    def rough(self) -> NoiseCovariance:
-        """The same, with filters that forgive an inexact map."""
-        return self.forgiving(_ROUGH_RIDGE)
-
-    def forgiving(self, ridge: float) -> NoiseCovariance:
-        """Return the noise with this ridge, in times the median channel's variance."""
-        return replace(self.noise, ridge=self.noise.ridge * ridge / _RIDGE)
 
     def levels(self, covariance: Array) -> Array:
         """Return for each channel the median variance of the sound channels of its type."""
@@ -222,12 +242,10 @@ class Prepared:
         """Return the time course and the map of a direction in whitened space."""
         return self.data.outputs(unmixing).astype(float), self.mixing @ unmixing
 
-    def shapes(self, maps: Array) -> Array:
-        """Return maps of unit length on the used channels, which no EEG reference changes."""
-        maps, is_eeg = maps[..., self.is_used], self.types[self.is_used] == "eeg"
-        if is_eeg.sum() > 2:
-            maps = maps - is_eeg * maps[..., is_eeg].mean(axis=-1, keepdims=True)
-        return unit_rows(maps)
+    def largest(self, pattern: Array) -> tuple[str, bool]:
+        """Return the channel at which a map stands out most, and whether it may be at the eyes."""
+        row = (abs(pattern - np.median(pattern[self.is_used])) * self.is_used).argmax()
+        return self.recording.info.ch_names[row], not self.geometry.is_far_from_eyes[row]
 
     def maps(self, samples: Array, kernel: Array) -> Array:
         """Return the sensors' map at each event, by a kernel that is centred on it."""
@@ -243,13 +261,13 @@ class Prepared:
     def blind(self) -> Array:
         """The unmixing of a few independent sources, for a target that has no reference."""
         count = min(_BLIND_SOURCES, self.data.rank)
-        return solve(self.data.coarse(), count, Options(max_iter=_BLIND_STEPS)).unmixing
+        return solve(self.data.coarse(), count, Options(max_iter=BLIND_STEPS)).unmixing
 
     @cached_property
     def fast(self) -> Array:
         """Like :attr:`blind`, but found in the changes over 12 ms, where spikes stand out."""
         coarse = self.data.coarse()
-        changes, _ = coarse.changes(max(round(0.012 * self.sfreq), 1))
+        changes, _ = coarse.changes(max(round(SPIKE * self.sfreq), 1))
         covariance = (changes @ changes.T).astype(float) / changes.shape[1]
         if not covariance.any():
             return self.blind
@@ -257,5 +275,5 @@ class Prepared:
         data = Whitened(
             whitening.matrix.astype(changes.dtype) @ changes, np.ones(changes.shape[1], int)
         )
-        solution = solve(data, min(_BLIND_SOURCES, data.rank), Options(max_iter=_BLIND_STEPS))
+        solution = solve(data, min(_BLIND_SOURCES, data.rank), Options(max_iter=BLIND_STEPS))
         return unit_rows(solution.unmixing @ whitening.matrix)

@@ -11,11 +11,16 @@ from ..core.data.segments import Segments
 from ..core.tica.solver import Options, solve
 from . import ecg
 from .detections import Detections
-from .features import weigh
+from .evidence import against_limits
 from .leads import like_the_data, read_channel
-from .prepared import Prepared
+from .prepared import BLIND_STEPS, Prepared
 
 _FOLDS = 4
+_COURSE_LIMIT = {"match": 0.2}
+_MAP_LIMIT = {"map_match": 0.85}
+# A source must keep this correlation with the regression. A fitted channel is its own best fit,
+# so its source lies further off.
+_STAY, _STAY_IF_FITTED = 0.95, 0.6
 
 
 def find_channel(prepared: Prepared, earlier: Detections, label: str, name: str) -> Detections:
@@ -23,8 +28,7 @@ def find_channel(prepared: Prepared, earlier: Detections, label: str, name: str)
     inst = prepared.recording.inst
     if inst.get_channel_types([inst.ch_names.index(name)]) == ["ecg"]:
         return ecg.find(prepared, earlier, name)
-    # A fitted channel is its own best fit, so its source lies further from the regression.
-    stay = 0.6 if name in prepared.recording.info.ch_names else 0.95
+    stay = _STAY_IF_FITTED if name in prepared.recording.info.ch_names else _STAY
     return _follow(prepared, earlier, label, read_channel(prepared.recording, name), stay)
 
 
@@ -53,7 +57,9 @@ def _follow(
     reference = reference / reference.std()
     if not (unmixing := earlier.free(prepared, prepared.data.regress(reference))).any():
         return Detections()
-    verdict = weigh("reference", {"match": _held_out_correlation(prepared, earlier, reference)})
+    verdict = against_limits(
+        {"match": _held_out_correlation(prepared, earlier, reference)}, _COURSE_LIMIT
+    )
     if not verdict.holds:
         return Detections()
     if stay and abs((source := _nearest_source(prepared, earlier, unmixing)) @ unmixing) > stay:
@@ -63,7 +69,7 @@ def _follow(
 
 
 def _nearest_source(prepared: Prepared, earlier: Detections, unmixing: Array) -> Array:
-    options = Options(init=unmixing[np.newaxis], max_iter=30, orthogonal=True)
+    options = Options(init=unmixing[np.newaxis], max_iter=BLIND_STEPS, orthogonal=True)
     return earlier.free(prepared, solve(prepared.data.coarse(), 1, options).unmixing[0])
 
 
@@ -96,6 +102,6 @@ def _match_map(prepared: Prepared, earlier: Detections, label: str, pattern: Arr
         earlier.free(prepared, prepared.blind)
     )
     fits = [abs(shape(prepared.mixing @ source) @ shape(pattern)) for source in sources]
-    verdict = weigh("reference", {"map_match": float(np.max(fits))})
+    verdict = against_limits({"map_match": float(np.max(fits))}, _MAP_LIMIT)
     found = earlier.source(prepared, label, sources[np.argmax(fits)], verdict)
     return Detections((found,) if verdict.holds else ())

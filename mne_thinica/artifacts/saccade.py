@@ -1,135 +1,175 @@
-"""Saccades, sideways and vertical: their events, their features, and the search for them."""
+"""Saccades, sideways and vertical. Each step is judged by itself, and then those that pass."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
-from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.ndimage import correlate1d
+from scipy.constants import kilo
+from scipy.ndimage import correlate1d, median_filter
+from scipy.signal import find_peaks
 
-from ..core.data.linalg import Array
+from ..core.data.linalg import Array, unit_rows
 from ..core.data.segments import covered
-from ..core.signal.events import large_peaks, robust_scores
-from ..core.signal.filters import band_pass
-from . import eyes
+from ..core.signal.events import robust_scores, windows
+from . import eyes, origin
 from .detections import Detection, Detections
 from .events import Events, cut_events
-from .eyes import Candidate
-from .features import weigh
+from .evidence import SURE, weigh
+from .eyes import Candidate, Kind, Peaks
 from .findings import Verdict
 from .prepared import Prepared
-from .safety import guarded
 
-_LEAST_HEIGHT = 3.5  # robust standard deviations
-_REACH = 0.08  # seconds on either side of a step
-_WINDOW = (0.2, 0.2)  # seconds before and after a step
-_LEAD_ALONE = 0.6  # the match with a lead that stands in for positions
-_NEAR = 0.3  # the share of an MEG field near the eyes that is worth following
+_STEP = 0.08  # seconds on either side of a step, over which it is measured
+_REACH = 0.2  # seconds on either side that it fills
 
 
-def _kernel(sfreq: float) -> Array:
-    """Return the weights that take what follows a step less what precedes it."""
-    size = max(round(_REACH * sfreq), 1)
-    return np.sin(np.pi * np.arange(-size, size + 1) / (size + 1)) / size
+class Judged(NamedTuple):
+    """A candidate, its features and their verdict."""
+
+    candidate: Candidate
+    features: dict[str, float]
+    verdict: Verdict
 
 
-def find_events(course: Array, prepared: Prepared) -> tuple[Array, Array]:
-    """Return the samples at which the gaze jumps, and the signed heights of the steps."""
-    kernel = _kernel(prepared.sfreq)
-    steps = robust_scores(correlate1d(course, kernel))
-    joins = np.r_[0, prepared.lengths.cumsum()][:, np.newaxis]
-    steps[np.clip(joins + np.arange(len(kernel)) - len(kernel) // 2, 0, len(steps) - 1)] = 0
-    jumps = large_peaks(abs(steps), _LEAST_HEIGHT, 0.2 * prepared.sfreq, share=0.25)
-    return jumps, steps[jumps]
+def _peaks(prepared: Prepared, sideways: bool, course: Array, pattern: Array) -> Peaks:
+    """Return the steps between the blinks, each with its shape and the origin of its map."""
+    sfreq, size = prepared.sfreq, max(round(_STEP * prepared.sfreq), 1)
+    kernel = np.sin(np.pi * np.arange(-size, size + 1) / (size + 1)) / size
+    changes = correlate1d(course, kernel)
+    steps, joins = robust_scores(changes), np.r_[0, prepared.lengths.cumsum()][:, np.newaxis]
+    steps[np.clip(joins + np.arange(-size, size + 1), 0, len(steps) - 1)] = 0
+    samples = find_peaks(abs(steps), eyes.LEAST_HEIGHT, distance=max(_REACH * sfreq, 1))[0]
+    samples = samples[~covered(prepared.blinks, samples)]
+    maps = prepared.maps(samples, kernel) * np.sign(steps[samples, np.newaxis])
+    features = _shapes(prepared, course, samples, changes[samples]) | {
+        "vertical": float(not sideways)
+    }
+    features |= origin.of_maps(prepared, maps, pattern, sideways=sideways)
+    return Peaks(samples, steps[samples], maps, features)
 
 
-def _between_blinks(prepared: Prepared, course: Array) -> tuple[Array, Array]:
-    jumps, heights = find_events(course, prepared)
-    is_free = ~covered(prepared.blinks, jumps)
-    return jumps[is_free], heights[is_free]
+def _shapes(prepared: Prepared, course: Array, samples: Array, sizes: Array) -> dict[str, Any]:
+    """Measure each step: a spike comes back at once, a slow wave rises slowly, a glance holds."""
+    stride = max(int(prepared.sfreq / (3 * eyes.HIGHEST)), 1)
+    smooth, size = (
+        prepared.band(course, None, eyes.HIGHEST),
+        max(round(_STEP * prepared.sfreq / stride), 1),
+    )
+    around = windows(samples, prepared.lengths, 2 * size * stride, 2 * size * stride)[:, ::stride]
+    waves, noise = smooth[around] / sizes[:, np.newaxis], np.median(abs(np.diff(smooth[::stride])))
+    # A running median keeps a step whole, and takes a spike away.
+    steps = median_filter(waves, (1, size | 1), mode="nearest")
+    return {
+        "spike": abs(waves - steps)[:, size:-size].max(axis=1) - 3 * noise / abs(sizes),
+        "rise_ms": kilo
+        * stride
+        / prepared.sfreq
+        / np.diff(steps[:, size:-size]).max(axis=1).clip(1e-12),
+        "range": np.ptp(steps, axis=1),
+        "held": steps[:, -size:].mean(axis=1) - steps[:, :size].mean(axis=1),
+    }
+
+
+def kind(prepared: Prepared, *, sideways: bool) -> Kind:
+    """Return how to find sideways glances, or vertical ones."""
+    return Kind("saccade event", partial(_peaks, prepared, sideways))
 
 
 def cut(prepared: Prepared, samples: Array, weights: Array) -> Events:
     """Cut out the saccades at these samples."""
-    return cut_events(prepared, samples, weights, _WINDOW, eyes.HIGHEST)
+    return cut_events(prepared, samples, weights, (_REACH, _REACH), eyes.HIGHEST)
 
 
-def _judge(prepared: Prepared, candidate: Candidate, *, sideways: bool) -> Verdict:
-    """Look for abrupt steps in both directions that come from the eyes."""
-    geometry, pattern = prepared.geometry, candidate.pattern
-    if len(candidate.samples) < 3:
-        return Verdict(0, "no recurring steps")
-    origin = eyes.origin(prepared, pattern)
-    if sideways and geometry.has_electrodes:
-        origin = {name: origin[name] for name in origin.keys() & {"near_eyes"}}
-        origin["sideways_fit"] = geometry.sideways_fit(pattern)
-    lead = eyes.lead_match(prepared, candidate)
-    if not origin and lead.get("lead_match", 0) < _LEAD_ALONE:
-        return Verdict(0, "no positions or EOG to show where it comes from")
-    waves = eyes.locked(prepared, candidate.course, candidate, 0.25, 0.25)
-    shape = band_pass(np.median(waves, axis=0), np.array(waves.shape[1:]), prepared.sfreq, None, 25)
-    times = np.linspace(-0.25, 0.25, len(shape))
-    size = max(np.ptp(shape[abs(times) <= 0.12]), 1e-300)
-    after, before = (shape[abs(times - centre) <= 0.05].mean() for centre in (0.15, -0.15))
+def judged(prepared: Prepared, candidate: Candidate, *, sideways: bool) -> Judged:
+    """Weigh the steps that have passed, and the map of their average."""
+    samples, pattern = candidate.samples, candidate.pattern
+    if len(samples) < 2:
+        return Judged(candidate, {}, Verdict(0, "no recurring steps"))
     features = {
-        "n_occasions": eyes.occasions(prepared, candidate),
-        "height": np.median(abs(candidate.heights)),
-        "rise_ms": 1000 * size / max(np.diff(shape).max(), 1e-3 * size) / prepared.sfreq,
-        "held": (after - before) / size,
-        "rarer_way": min((candidate.heights > 0).mean(), (candidate.heights < 0).mean()),
+        **origin.of_maps(prepared, pattern, pattern, sideways=sideways, n_events=len(samples)),
+        **origin.of_leads(prepared, candidate.course, pattern, samples, _REACH),
     }
-    return guarded(weigh("saccade", features | origin | lead))
+    if not features:
+        return Judged(candidate, {}, Verdict(0, "no positions or EOG to show where it comes from"))
+    features |= eyes.shared_features(prepared, candidate)
+    features |= {
+        "event_odds": np.median(candidate.odds[candidate.is_event]),
+        "vertical": not sideways,
+    }
+    return Judged(candidate, features, weigh("saccade", features))
+
+
+def _as_component(prepared: Prepared, course: Array, pattern: Array) -> Judged:
+    """Judge a component's glances as sideways and as vertical, and return the likelier."""
+    ways = []
+    for sideways in (True, False):
+        own = eyes.examine(
+            prepared, kind(prepared, sideways=sideways), course, prepared.transients.sized(pattern)
+        )
+        ways.append(judged(prepared, eyes.with_map(prepared, own, pattern), sideways=sideways))
+    return max(ways, key=lambda one: one.verdict.score)
 
 
 def judge(prepared: Prepared, course: Array, pattern: Array) -> Verdict:
-    """Judge whether a component holds glances, sideways or vertical."""
-    finder = partial(find_events, prepared=prepared)
-    candidate = replace(
-        eyes.agree(prepared, course, pattern, finder, _kernel(prepared.sfreq)), pattern=pattern
-    )
-    return max(
-        (_judge(prepared, candidate, sideways=way) for way in (True, False)),
-        key=lambda one: one.score,
+    """Judge whether a component holds glances."""
+    return _as_component(prepared, course, pattern).verdict
+
+
+def find_events(course: Array, pattern: Array, prepared: Prepared) -> tuple[Array, Array]:
+    """Return the samples at which a component's gaze jumps, and the signs of the steps."""
+    candidate = _as_component(prepared, course, pattern).candidate
+    return candidate.samples, np.sign(candidate.heights)
+
+
+def proposals(
+    prepared: Prepared, person: int, stopped: Array, *, sideways: bool
+) -> Iterator[Judged]:
+    """Follow the model of a person's eyes, and the leads."""
+    for start in eyes.guesses(prepared, person, sideways=sideways):
+        candidate = eyes.follow(prepared, kind(prepared, sideways=sideways), start, stopped)
+        yield judged(prepared, candidate, sideways=sideways)
+
+
+def beside_blinks(prepared: Prepared, pattern: Array, stopped: Array) -> Judged:
+    """Judge the steps that share the blinks' map, which are vertical glances."""
+    pattern = prepared.transients.sized(pattern)
+    course = eyes.course_of(prepared, pattern, stopped)
+    return judged(
+        prepared,
+        eyes.examine(prepared, kind(prepared, sideways=False), course, pattern),
+        sideways=False,
     )
 
 
 def find(prepared: Prepared, earlier: Detections) -> Detections:
-    """Find the sideways glances, and then the vertical ones, which share the blinks' main map."""
-    geometry, stopped, found = prepared.geometry, earlier.patterns(prepared), Detections()
-    finder, kernel = partial(_between_blinks, prepared), _kernel(prepared.sfreq)
-    starts = eyes.guesses(prepared, sideways=True)
-    starts = chain(starts, _blind_maps(prepared, earlier) if geometry.has_helmet else ())
-    for start in starts if earlier.room(prepared) else ():
-        candidate = eyes.follow(prepared, start, stopped, finder, kernel)
-        if (verdict := _judge(prepared, candidate, sideways=True)).holds:
-            found = found.plus(_detection(prepared, candidate, verdict))
-            stopped = np.c_[stopped, candidate.pattern]
-            break
-    labels = [one.label for one in earlier.found if not one.is_further]
-    if "blink" in labels:
-        course = prepared.course(prepared.noise.filters(stopped)[labels.index("blink")])
-        candidate = eyes.agree(prepared, course, stopped[:, labels.index("blink")], finder, kernel)
-    elif geometry.has_electrodes:
-        start = geometry.template(sideways=False)
-        candidate = eyes.follow(prepared, start, stopped, finder, kernel)
-    else:
-        return found
-    if not (verdict := _judge(prepared, candidate, sideways=False)).holds:
-        return found
-    return found.plus(
-        replace(_detection(prepared, candidate, verdict), is_further="blink" in labels)
-    )
-
-
-def _detection(prepared: Prepared, candidate: Candidate, verdict: Verdict) -> Detection:
-    events = cut(prepared, candidate.samples, candidate.votes)
-    return Detection("saccade", verdict, candidate.pattern[:, np.newaxis], events)
-
-
-def _blind_maps(prepared: Prepared, earlier: Detections) -> Iterator[Array]:
-    """Yield the maps of the independent sources that lie near the eyes and are not yet taken."""
-    is_new = np.linalg.norm(prepared.blind @ earlier.taken(prepared).T, axis=1) < 0.7
-    for unmixing in prepared.blind[is_new]:
-        if prepared.geometry.near_eyes(pattern := prepared.mixing @ unmixing) > _NEAR:
-            yield pattern
+    """Find each person's sideways glances, and then the vertical ones."""
+    found = Detections()
+    for person in range(max(len(prepared.geometry.heads), 1)):
+        for sideways in (True, False):
+            known = earlier + found
+            stopped, mains = (
+                known.patterns(prepared),
+                [one for one in known.found if not one.is_further],
+            )
+            blinks = [
+                index
+                for index, one in enumerate(mains)
+                if one.label == "blink" and eyes.is_of(prepared, person, one.maps[:, 0])
+            ]
+            tried, is_further = [], bool(blinks) and not sideways
+            if is_further:
+                tried = [
+                    beside_blinks(prepared, stopped[:, blinks[0]], np.delete(stopped, blinks, 1))
+                ]
+            elif known.room(prepared):
+                for one in proposals(prepared, person, stopped, sideways=sideways):
+                    tried.append(one)
+                    if one.verdict.score > SURE:
+                        break
+            best = max(tried, key=lambda one: one.verdict.score, default=None)
+            if best and best.verdict.holds:
+                events = cut(prepared, best.candidate.samples, best.candidate.votes)
+                maps = unit_rows(best.candidate.pattern)[:, np.newaxis]
+                found = found.plus(Detection("saccade", best.verdict, maps, events, is_further))
+    return found

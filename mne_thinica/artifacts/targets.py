@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.tica.optimizers import Stopping
+from .brain import brain_waves
 from .detections import Detections
 from .maps import with_maps
 from .prepared import Prepared
@@ -103,8 +104,7 @@ def find_targets(
         if kind in kinds and (prepared.is_used.sum() > 1 or not artifact.window):
             new = module_of(kind).find(prepared, found)
             if kind == "blink" and new.found:
-                prepared = prepared.without_blinks(
-                    np.vstack([one.events.spans for one in new.found])
-                )
+                prepared = prepared.without_blinks(new.spans)
             found = extended(replace(new, sought=(kind,)), kinds[kind])
+    found += brain_waves(prepared, found)
     return prepared.after_search(), found

@@ -66,7 +66,7 @@ def too_costly(ica: ICA, prepared: Prepared, proposed: dict[int, str]) -> dict[i
         events = []
         for kind in [kind for kind in members(label) if ARTIFACTS[kind].window]:
             samples, heights = module_of(kind).find_events(
-                prepared.course(scaled[0, row]), prepared
+                prepared.course(scaled[0, row]), maps[:, row], prepared
             )
             if len(samples) > 1:
                 events.append(module_of(kind).cut(prepared, samples, np.sign(heights)))

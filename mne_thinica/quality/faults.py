@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.data.linalg import Array
+from ..core.data.numerics import QUARTER, some_of
 from ..core.data.segments import Segments, runs_of, spans_of
 from ..core.data.threads import map_blocks
 
@@ -21,6 +22,7 @@ _LARGE = 4.0  # times the median channel's range, for a glitch or a drift
 _GAP = 2.5  # between the faulty channels' ranges and the largest of the rest
 _SHARED = 0.2  # the share of a wave that makes another sensor a witness of it
 _ALIKE = 0.85  # the correlation that does so between two large waves
+_LEAST_WINDOWS = 8  # to show a drift
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Windows:
     def excuse_reference(self) -> None:
         """Clear the one channel that is zero throughout, as a reference electrode rightly is."""
         is_zero = ((self.faults == FLAT) | (self.ranges == 0)).all(axis=0) & (
-            abs(self.means).max(axis=0) <= _FLAT * np.median(self.ranges[::16])
+            abs(self.means).max(axis=0) <= _FLAT * np.median(some_of(self.ranges))
         )
         is_zero &= (self.faults <= FLAT).all(axis=0)
         self.faults[:, is_zero & (is_zero.sum() == 1)] = 0
@@ -121,7 +123,7 @@ def scan(segments: Segments, sfreq: float, groups: list[Array]) -> Windows:
 
 def _outstanding(ordered: Array) -> Array:
     """Count the sizes in each descending row that stand above a gap, at most a quarter of them."""
-    most, usual = ordered.shape[1] // 4, ordered[:, [ordered.shape[1] // 2]]
+    most, usual = int(QUARTER * ordered.shape[1]), ordered[:, [ordered.shape[1] // 2]]
     top = ordered[:, :most]
     is_gap = (top > _GAP * ordered[:, 1 : most + 1]) & (top > _LARGE * usual) & (usual > 0)
     return (is_gap * np.arange(1, most + 1)).max(axis=1)
@@ -148,12 +150,12 @@ def solitary(waves: Array, sizes: Array, count: int) -> Array:
 def drifting(windows: Windows, groups: list[Array]) -> Array:
     """Return the channels that wander far, and alone, more slowly than a window shows."""
     found = [np.empty(0, int)]
-    for group in groups if len(windows.spans) >= 8 else ():
+    for group in groups if len(windows.spans) >= _LEAST_WINDOWS else ():
         is_sound = ~windows.faults[:, group].astype(bool)
         means = windows.means[:, group]
         centre = (means * is_sound).sum(axis=0) / np.maximum(is_sound.sum(axis=0), 1)
         means = ((means - centre) * is_sound).T
-        sizes = np.maximum(np.ptp(means, axis=1), np.median(windows.ranges[::4, group]))
+        sizes = np.maximum(np.ptp(means, axis=1), np.median(some_of(windows.ranges)[:, group]))
         if count := int(_outstanding(np.sort(sizes)[np.newaxis, ::-1])[0]):
             found.append(group[solitary(means, sizes, count)])
     return np.concatenate(found)

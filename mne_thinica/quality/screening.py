@@ -11,6 +11,7 @@ from scipy.ndimage import binary_dilation
 from ..adapters.recordings import Recording, is_raw, marked_spans
 from ..core.data.glitches import find_padding
 from ..core.data.linalg import Array, unit_rows
+from ..core.data.numerics import some_of
 from ..core.data.segments import Segments, covered
 from . import faults
 from .faults import Windows
@@ -31,6 +32,9 @@ _SMEAR = 4  # windows, over which a high-pass filter spreads what is huge
 _MOVED = 0.1  # of a channel's usual range, by which that moves a window's mean
 _SLOW = 0.02  # of a window's range: the most that its mean over seconds moves after a high-pass
 _SAMPLE_VALUES = 2**18
+_NEARLY_ALWAYS = 0.9  # of the time
+_MOST_LOST = 0.3  # of the time, that the faults of the used channels may take from a fit
+_SAMPLE_WINDOWS = (8, 48)  # the fewest and the most
 
 
 @dataclass(frozen=True)
@@ -81,8 +85,8 @@ class Screening:
 
         It is large where bursts recur that are the brain's own, as in a newborn's EEG.
         """
-        powers = np.median(self.windows.ranges[:: len(self.is_gross) // 2000 + 1], axis=1) ** 2
-        is_out = self._is_out[:: len(self.is_gross) // 2000 + 1]
+        powers = np.median(some_of(self.windows.ranges), axis=1) ** 2
+        is_out = some_of(self._is_out)
         powers = np.minimum(powers, np.quantile(powers, _RECURRING))
         return float(max(powers.mean() / (powers @ ~is_out / max((~is_out).sum(), 1) + 1e-300), 1))
 
@@ -145,10 +149,10 @@ def screen(recording: Recording) -> Screening:
     bad |= dict.fromkeys(faults.drifting(windows, groups).tolist(), "drifting")
     for channel in np.flatnonzero(shares >= _BAD_SHARE).tolist():
         kind = np.bincount(windows.faults[:, channel])[1:].argmax() + 1
-        if shares[channel] > 0.9 or kind == faults.GLITCH:
+        if shares[channel] > _NEARLY_ALWAYS or kind == faults.GLITCH:
             bad[channel] = "noisy" if kind == faults.GLITCH else faults.KINDS[kind]
     is_unused = (shares > _UNUSED_SHARE) | np.isin(range(len(shares)), list(bad))
-    while windows.faults[:, ~is_unused].any(axis=1).mean() > 0.3:
+    while windows.faults[:, ~is_unused].any(axis=1).mean() > _MOST_LOST:
         is_unused[(shares * ~is_unused).argmax()] = True
     if (~is_unused).sum() < min(2, len(is_unused)):
         raise ValueError(
@@ -165,8 +169,8 @@ def _noisy_or_bridged(recording: Recording, windows: Windows, group: Array) -> d
     quiet = windows.spans[
         ~windows.faults[:, group].any(axis=1) & (np.diff(windows.spans)[:, 0] > 2)
     ]
-    count = min(
-        max(_SAMPLE_VALUES // len(group) // max(int(np.diff(windows.spans).max()), 1), 8), 48
+    count = np.clip(
+        _SAMPLE_VALUES // len(group) // max(int(np.diff(windows.spans).max()), 1), *_SAMPLE_WINDOWS
     )
     picked = quiet[:: max(len(quiet) // count, 1)].tolist()
     if not picked:
@@ -202,13 +206,13 @@ def is_high_passed(windows: Windows) -> bool:
     levels = windows.means[: count * size].reshape(count, size, -1).transpose(0, 2, 1)
     taper = np.hanning(size + 2)[1:-1]
     moves = np.median(abs(np.diff(levels @ (taper / taper.sum()), axis=0)), axis=0)
-    usual = np.median(windows.ranges[:: len(windows.spans) // 512 + 1], axis=0)
+    usual = np.median(some_of(windows.ranges), axis=0)
     return bool(np.median(moves / (usual + 1e-300)) < _SLOW)
 
 
 def _gross(segments: Segments, windows: Windows, is_used: Array) -> tuple[Array, Array]:
     """Return the windows that are large on most channels, and in more than a blink's one map."""
-    usual = np.median(windows.ranges[:: len(windows.spans) // 512 + 1], axis=0)
+    usual = np.median(some_of(windows.ranges), axis=0)
     is_used = is_used & (usual > 0)
     bursts = np.zeros((len(usual), len(usual)))
     if not is_used.any():
@@ -242,8 +246,8 @@ def _gross(segments: Segments, windows: Windows, is_used: Array) -> tuple[Array,
         smeared = binary_dilation(is_huge.any(axis=1), iterations=_SMEAR, mask=is_moved)
         is_gross |= smeared & ~is_huge.any(axis=1)
     chosen = np.flatnonzero(is_gross)
-    step = len(chosen) // 200 + 1
-    for index in chosen[::step].tolist():
+    step = len(chosen) / max(len(some_of(chosen)), 1)
+    for index in some_of(chosen).tolist():
         block = read(index)
         bursts += (
             block @ block.T * (step * min(1, _BURST_WEIGHT / max(np.mean(ratios[index] ** 2), 1)))
@@ -270,7 +274,9 @@ def annotate(screenings: Sequence[Screening]) -> mne.Annotations:
             onset, end = recording.seconds(start), recording.seconds(stop - 1) + 1 / sfreq
             rows.append((offset + onset, max(end - onset, (stop - start) / sfreq), label, names))
         offset += recording.duration
-    onsets, durations, labels, channels = zip(*sorted(rows), strict=True) if rows else ([],) * 4
+    onsets, durations, labels, channels = (
+        zip(*sorted(rows), strict=True) if rows else ([], [], [], [])
+    )
     return mne.Annotations(onsets, durations, labels, origin, channels if rows else None)
 
 

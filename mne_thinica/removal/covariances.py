@@ -8,10 +8,11 @@ import numpy as np
 from ..artifacts.detections import Detection
 from ..artifacts.prepared import Prepared
 from ..core.data.linalg import Array
+from ..core.data.numerics import NEGLIGIBLE, ROUNDING
 from ..core.signal.bands import triangles
 from ..quality.screening import is_high_passed
 from .frames import band_covariances
-from .inspection import Inspection, eye_events
+from .inspection import Inspection
 
 PEAKS = np.array([0.0, 4, 8, 13, 20, 35])  # Hz. Narrower low bands would smear evoked responses.
 N_SLOW = 2  # the bands in which any eye movement goes whole
@@ -21,9 +22,9 @@ _MOST_DRIFT = 0.1  # of the lowest band's variance, for the drift that every cha
 # The drift that channels share counts little: much of it is the eyes', which a filter would then
 # tell from their map by the smallest error in it, and keep.
 _SHARED_DRIFT = 0.1
-_DRIFT_RIDGE = 1e-3
 _BRAIN = (2, 13)  # Hz, where the ongoing activity has the maps of evoked responses
 _MUSCLE_ONSET, _MUSCLE_PLATEAU = 20.0, 25.0  # Hz
+_SPARED = 10.0  # times their power, with which spikes and the like are kept out of the filters
 _ALL_OF_IT = 1e9
 
 
@@ -68,10 +69,16 @@ def noise_covariances(
     hearts = [
         one for one in inspection.detections.found if one.label == "ecg" and "ecg" not in kept
     ]
-    *noise, brain = band_covariances(_without_beats(inspection, hearts), bands)
+    every = band_covariances(_without_beats(inspection, hearts), bands)
+    noise, brain = every[:-1], every[-1]
     noise[0] = noise[0] + _drift(prepared, inspection, noise[0])
     for band in range(N_SLOW):
         noise[band] = noise[band] + prepared.gross / N_SLOW
+    for events in (one.events for one in inspection.detections.waves):
+        average, share = events.waves.average, len(events.samples) / prepared.lengths.sum()
+        noise += (
+            _SPARED * share * average * triangles(PEAKS, events.freqs)[:, np.newaxis] @ average.T
+        )
     is_eeg = is_used & (prepared.types == "eeg")
 
     def levels(covariance: Array) -> Array:
@@ -94,7 +101,7 @@ def noise_covariances(
     ]
     # Sums in single precision are off by this much, which must not make a matrix indefinite.
     ridges = [
-        _RIDGE * size + floor + 1e-6 * one.diagonal()
+        _RIDGE * size + floor + ROUNDING * one.diagonal()
         for one, size in zip(noise, sizes, strict=True)
     ]
     return Covariances(
@@ -133,9 +140,7 @@ def _without_beats(inspection: Inspection, hearts: list[Detection]) -> Iterator[
 
 def _drift(prepared: Prepared, inspection: Inspection, lowest: Array) -> Array:
     """Return the covariance of what the high-pass took, scaled down if it would rule the band."""
-    spans = np.vstack(
-        [np.empty((0, 2), int), *(one.spans for one in eye_events(inspection.detections))]
-    )
+    spans = inspection.detections.spans
     total, start = np.zeros(lowest.shape), 0
     for screening, segments in prepared.origins:
         own = (spans - start).clip(0, segments.n_samples - 1)
@@ -144,9 +149,7 @@ def _drift(prepared: Prepared, inspection: Inspection, lowest: Array) -> Array:
     total /= np.outer(prepared.scales, prepared.scales)
     spreads = np.sqrt(total.diagonal()) + 1e-30
     # What the others cannot predict of a channel is the inverse of its precision.
-    precision = np.linalg.inv(
-        total / np.outer(spreads, spreads) + _DRIFT_RIDGE * np.eye(len(total))
-    )
+    precision = np.linalg.inv(total / np.outer(spreads, spreads) + NEGLIGIBLE * np.eye(len(total)))
     own = spreads**2 / precision.diagonal()
     usual, level = (np.median(one[inspection.is_used]) for one in (own, lowest.diagonal()))
     return (np.diag(own) + _SHARED_DRIFT * total) * min(_MOST_DRIFT * level / usual, 1)
@@ -174,6 +177,6 @@ def artifact_covariances(found: Detection, prepared: Prepared, inspection: Inspe
         outputs = (found.unmixing @ prepared.whitener).astype(amplitudes.dtype) @ amplitudes
         density = np.vecdot(outputs, outputs) / frames.widths
         spectrum = (frames.freqs**2 / (frames.freqs**2 + _MUSCLE_ONSET**2)) ** 2
-        plateau = (density / spectrum.clip(1e-3))[frames.freqs >= _MUSCLE_PLATEAU]
+        plateau = (density / spectrum.clip(NEGLIGIBLE))[frames.freqs >= _MUSCLE_PLATEAU]
         powers = bands @ (np.median(plateau) * spectrum * frames.widths)
     return powers[:, np.newaxis, np.newaxis] * (found.maps @ found.maps.T)

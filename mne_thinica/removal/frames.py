@@ -8,6 +8,7 @@ import numpy as np
 
 from ..artifacts.events import Events
 from ..core.data.linalg import Array
+from ..core.data.numerics import QUARTER
 from ..core.data.segments import covered
 from ..core.data.threads import map_blocks
 from ..core.signal.events import locked_waves
@@ -17,8 +18,10 @@ _FRAME = 0.5  # seconds
 _FREQS = np.r_[0:46:2, 46, 50, 54, 60, 70, 85].astype(float)
 _MOST_FRAMES = 600
 _VALUES_AT_ONCE = 2**18
-_WIDTHS = (1, 0.5, 0.25)  # of an event's wave, whose middle is the most to be avoided
+_WIDTHS = (1, 2 * QUARTER, QUARTER)  # of an event's wave, whose middle is the most to be avoided
 _LEAST_SHARE = 0.2  # of the frames; where events leave less, the frames furthest from them count
+_TOP = 100  # Hz, up to which the last frequency stands
+_PROBES = 5  # samples of a frame that show whether an event covers it
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,14 @@ class QuietFrames:
         """Choose frames that avoid some events, in segments that lie end to end."""
         most = max(_MOST_FRAMES, 2 * n_channels)
         samples = frames(lengths, max(round(_FRAME * sfreq), 1), 3 * most)
-        probes = samples[:, np.linspace(0, samples.shape[1] - 1, 7).astype(int)[1:-1]]
+        probes = samples[:, np.linspace(0, samples.shape[1] - 1, _PROBES + 2).astype(int)[1:-1]]
         overlap = np.zeros(len(samples))
         for one, width in product(events, _WIDTHS):
             spans = one.samples[:, np.newaxis] + width * np.array([-one.reach[0], one.reach[1]])
             overlap += covered(spans, probes).sum(axis=1) * one.size / width**2
         samples = samples[overlap <= np.quantile(overlap, _LEAST_SHARE)]
         freqs = _FREQS[: np.searchsorted(_FREQS, sfreq / 2)]
-        widths = np.diff(freqs, append=min(100, sfreq / 2)) / np.where(freqs, 1, 2)
+        widths = np.diff(freqs, append=min(_TOP, sfreq / 2)) / np.where(freqs, 1, 2)
         return cls(samples[:: -(-len(samples) // most)], freqs, widths, sfreq)
 
     def amplitudes(self, signals: Array, mixing: Array | None = None) -> Array:

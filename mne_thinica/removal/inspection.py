@@ -7,16 +7,18 @@ import numpy as np
 
 from ..artifacts.detections import Detections
 from ..artifacts.events import Events
+from ..artifacts.geometry import LEAST_PLACED
 from ..artifacts.line import Harmonics, line_frequencies
 from ..artifacts.prepared import Origin, Prepared
 from ..artifacts.registry import NAMES, is_ocular
 from ..artifacts.safety import is_spared
 from ..core.data.linalg import Array
+from ..core.data.numerics import a_quarter
 from .frames import QuietFrames
 
 ALPHA = (8, 13)
+SLOWER_THAN_MUSCLE = (0, 21)  # Hz
 MAINS_FRAMES = 40
-_LEAST_PLACED = 8  # sensors, under which blinks are easily missed
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def inspect(prepared: Prepared, detections: Detections) -> Inspection:
         geometry.posterior if len(geometry.posterior) else _most_alpha(frames, amplitudes, is_used),
         prepared.leads.refused,
         tuple(label for label in NAMES if is_spared(label, prepared)),
-        len(geometry.eeg) + len(geometry.meg) >= _LEAST_PLACED or bool(prepared.leads.eog),
+        geometry.n_placed >= LEAST_PLACED or bool(prepared.leads.eog),
     )
 
 
@@ -119,5 +121,5 @@ def _most_alpha(frames: QuietFrames, amplitudes: Array, is_used: Array) -> Array
     """
     power, used = np.vecdot(amplitudes, amplitudes).astype(float), np.flatnonzero(is_used)
     alpha = power[(frames.freqs >= ALPHA[0]) & (frames.freqs < ALPHA[1])].sum(axis=0)
-    shares = alpha / (power[frames.freqs <= 20].sum(axis=0) + 1e-300)
-    return used[np.argsort(-shares[used])[: -(-len(used) // 4)]]
+    shares = alpha / (power[frames.freqs < SLOWER_THAN_MUSCLE[1]].sum(axis=0) + 1e-300)
+    return used[np.argsort(-shares[used])[: a_quarter(len(used))]]

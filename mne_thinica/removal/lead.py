@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg, signal
 
 from ..artifacts.prepared import Prepared
+from ..core.data.numerics import NEGLIGIBLE
 from ..core.data.segments import Segments
 from .filters import BandFilter
 
@@ -13,7 +14,6 @@ _LAGS = (-0.15, 0.65)  # seconds by which the artifact may follow the lead
 _REACH = 1.3  # seconds, so that the kernel's taper spares those lags
 _FREQS = np.arange(0, 48.1, 0.125)
 _BAND = (0.4, 0.8, 44.0, 48.0)  # Hz, between which the filter rises and falls
-_RIDGE = 1e-3  # of the lead's variance
 
 
 def lead_filter(missed: BandFilter, name: str, prepared: Prepared) -> BandFilter:
@@ -27,7 +27,7 @@ def lead_filter(missed: BandFilter, name: str, prepared: Prepared) -> BandFilter
     courses = missed.through(prepared.mixing).courses(segments, sfreq, data.spans)
     lags, centre = np.arange(*np.multiply(_LAGS, sfreq).astype(int)), len(lead) - 1
     own = signal.correlate(lead, lead, method="fft")[centre : centre + len(lags)]
-    own[0] *= 1 + _RIDGE
+    own[0] *= 1 + NEGLIGIBLE
     shared = [signal.correlate(course, lead, method="fft")[centre + lags] for course in courses]
     taps = linalg.solve_toeplitz(own, np.transpose(shared)).T
     responses = taps @ np.exp(-2j * np.pi * np.outer(lags / sfreq, _FREQS))

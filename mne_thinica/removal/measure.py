@@ -11,11 +11,12 @@ from ..core.data.linalg import Array
 from .inspection import ALPHA, MAINS_FRAMES, Inspection
 
 BANDS = {"delta": (0, 4), "theta": (4, 8), "alpha": ALPHA, "beta": (13, 30), "gamma": (30, 45)}
-RHYTHMS = (4, 30)  # Hz, in which harm is measured
-_EYES_UP_TO = 4  # Hz. Under this the eyes move between their events too.
-_MUSCLE_FROM = 13  # Hz
-_NEAR_MAINS = 4  # Hz, the width of a peak in the frames
+RHYTHMS = (BANDS["theta"][0], BANDS["beta"][1])  # Hz, in which harm is measured
+_EYES_UP_TO = BANDS["delta"][1]  # under this the eyes move between their events too.
+_MUSCLE_FROM = BANDS["beta"][0]
+NEAR_MAINS = 4  # Hz, the width of a peak in the frames
 _BEATS_VARY = 1.5  # the power of the beats, over that of their average
+_TAPER_SPREAD = 1.15  # Hz, the standard deviation of a peak in the frames
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Footprint:
     ) -> "Footprint":
         """Measure time courses that span the samples of the inspection."""
         courses, found = courses.astype(np.float32), inspection.detections
-        every = [one.events for one in (*found.found, *found.doubts) if one.events]  # type: ignore[attr-defined]
+        every = [one.events for one in (*found.found, *found.doubts, *found.waves) if one.events]  # type: ignore[attr-defined]
         lengths, sfreq = inspection.lengths, inspection.sfreq
         return cls(
             maps,
@@ -163,7 +164,7 @@ def _spectrum(inspection: Inspection, events: Events, waves: Waves) -> Array:
     """Return the power that repeats with events, at the frequencies of the frames."""
     freqs = inspection.frames.freqs
     # The frames' taper spreads each frequency over its neighbours.
-    spread = np.exp(-0.5 * ((freqs[:, np.newaxis] - events.freqs) / 1.15) ** 2)
+    spread = np.exp(-np.square((freqs[:, np.newaxis] - events.freqs) / _TAPER_SPREAD) / 2)
     power = spread / (spread.sum(axis=0) + 1e-300) @ waves.repeating.T
     return power.clip(0) * len(events.samples) / inspection.lengths.sum()
 
@@ -174,7 +175,7 @@ def _near_mains(inspection: Inspection, footprint: Footprint) -> Array:
     for harmonics in footprint.mains.values() if (footprint.labels == "line").any() else ():
         for peak in harmonics.freqs[harmonics.excess.sum(axis=1) > harmonics.floor.sum(axis=1)]:
             is_near |= abs(inspection.frames.freqs - peak) <= np.maximum(
-                _NEAR_MAINS, inspection.frames.widths
+                NEAR_MAINS, inspection.frames.widths
             )
     return is_near
 
@@ -218,7 +219,7 @@ class Residue:
             label,
             events,
             after,
-            float(np.clip(left / whole, 0, 1) ** 0.5) if whole else 1.0,
+            float(np.sqrt(np.clip(left / whole, 0, 1))) if whole else 1.0,
             whole,
             weights,
         )
@@ -246,7 +247,7 @@ def mains_left(inspection: Inspection, footprint: Footprint) -> float | None:
             .excess[excess > floor][:, inspection.is_used]
             .sum()
         )
-    return float(np.clip(after / before, 0, 1) ** 0.5) if before else None
+    return float(np.sqrt(np.clip(after / before, 0, 1))) if before else None
 
 
 def measure_gain(inspection: Inspection, footprint: Footprint, every: list[Events]) -> float:

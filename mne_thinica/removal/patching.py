@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.data.linalg import Array
+from ..core.data.numerics import NEGLIGIBLE, ROUNDING, robust_spread
 from ..core.data.segments import Segments, runs_of
 from ..quality import faults
 from ..quality.faults import Windows
 from .wiener import largest_gains
 
-_RIDGE = 1e-3  # of the median channel's variance
-_COMMON = 100.0  # likewise: the variance of what all electrodes may share
+_COMMON = (
+    100.0  # times the median channel's variance: the variance of what all electrodes may share
+)
 _PASSED = 30.0  # times their power: the artifacts must be predicted whole
 _FOCAL = 0.35  # a map's second largest value over its largest
 _TAIL_WINDOWS = 24  # before and after a pop, in which its tail is followed
@@ -54,7 +56,9 @@ class SensorModel:
     def expected(self) -> Array:
         """The covariance in units of ``spreads``, with the artifacts enlarged and a ridge."""
         covariance = self.covariance + _PASSED * self.maps @ self.maps.T
-        return covariance / np.outer(self.spreads, self.spreads) + _RIDGE * np.eye(len(self.types))
+        return covariance / np.outer(self.spreads, self.spreads) + NEGLIGIBLE * np.eye(
+            len(self.types)
+        )
 
     def prediction(self, is_faulty: Array, is_sound: Array) -> Array:
         """Return the rows that predict the faulty channels from the sound ones.
@@ -78,7 +82,7 @@ class SensorModel:
     def weighted(self, weights: Array) -> Array:
         """Tell which channels some filters use."""
         sizes = abs(weights * self.spreads).reshape(-1, len(self.types)).max(axis=0)
-        return sizes > 1e-8 * sizes.max()
+        return sizes > ROUNDING * sizes.max()
 
 
 def leaks(maps: Array, weights: Array, groups: list[Array]) -> Array:
@@ -135,7 +139,7 @@ def with_tails(
                 continue
             deviations = abs(errors[start:stop] - np.median(usual))
             limit = max(
-                _SETTLED_SPREADS * 1.48 * np.median(abs(usual - np.median(usual))),
+                _SETTLED_SPREADS * robust_spread(usual),
                 _SETTLED_SHARE * windows.ranges[first:last, channel].max(),
             )
             settled = start + np.flatnonzero(is_known & (deviations < limit))

@@ -8,10 +8,11 @@ import numpy as np
 from ..artifacts.events import Events, Waves
 from ..artifacts.registry import is_ocular
 from ..core.data.linalg import Array
+from ..core.data.numerics import ROUNDING
 from ..quality.record import Concern
 from . import text
-from .inspection import Inspection
-from .measure import RHYTHMS, Changes, Footprint, Residue, measure_changes, measure_gain
+from .inspection import SLOWER_THAN_MUSCLE, Inspection
+from .measure import BANDS, RHYTHMS, Changes, Footprint, Residue, measure_changes, measure_gain
 
 #: The RMS that the brain's rhythms may lose between the events, as a share of theirs.
 MOST_HARM = 0.5
@@ -19,22 +20,22 @@ MOST_HARM = 0.5
 MOST_NEEDLESS_HARM = 0.2
 #: The same for the eyes, whose subtraction from 19 channels can take over half in any ICA.
 MOST_EYES_HARM = 0.75
-_BEYOND_THE_LIDS = (8, 30)  # Hz. Under it, frequent blinks leave the signal no rest to measure.
+_BEYOND_THE_LIDS = (BANDS["alpha"][0], RHYTHMS[1])  # under it, frequent blinks leave no rest
 _EYES_COUNT = 3.0  # times their power: what is left of them does not average out
 
 # Beyond these limits a cleaning has a concern.
 _MOST_BLINK_LEFT = 0.2  # of the average
-_MOST_LEFT_IN_PART = 0.15  # that is surely left on any channel in any part of the time
+_MOST_UNSURE = 0.25  # the same, with what the error of its map may leave
+_MOST_LEFT_IN_PART = 0.1  # that is surely left on any channel in any part of the time
+_UNCERTAIN = 0.65  # the probability of the eyes
 _MOST_LEFT = 0.5  # of any other artifact
 _MOST_ALPHA_CHANGE = 0.1  # of the power at the back of the head
 _MOST_GROWTH = 1.1  # of any channel's RMS
 _MOST_BAD = 0.25  # of the channels, or of the time
 _LEAST_GROSS = 3  # windows, which can hide blinks
 _VISIBLE = 2.0  # an average's peak, over a usual channel's RMS
-_FAINT = 0.85  # so a blink under about four times the noise is too small to be sure of
-_STRONG = 0.6  # of the largest channel
 _MOST_PARTS = 6
-_LEAST_IN_PART = 4
+_LEAST_IN_PART = 8
 
 
 class Proposal(NamedTuple):
@@ -103,8 +104,28 @@ def artifact_concerns(
     for doubt in found.doubts:
         if Residue.of("blink", doubt.events, footprint, is_used).share > _MOST_LEFT:
             yield text.doubtful(doubt)
-    for residue in residues:
-        yield from _about_events(inspection, residue, residue.label in footprint.labels, withheld)
+    for waves in found.waves:
+        average, removed = (
+            one.average[is_used] for one in (waves.events.waves, footprint.removed(waves.events))
+        )
+        if (lost := np.vdot(average, removed) / np.vdot(average, average)) > 1 / 3:
+            yield text.brain_waves_lost(waves, lost)
+    for one in found.found:
+        if (
+            is_ocular(one.label)
+            and one.label in footprint.labels
+            and one.verdict.score < _UNCERTAIN
+            and not one.is_further
+        ):
+            yield text.uncertain(one)
+    for one, residue in zip((one for one in found.found if one.events), residues, strict=True):
+        # What stays of a small saccade's average is mostly the brain's response to it.
+        if (
+            one.label != "saccade"
+            or not one.maps.size
+            or _left_along(one.maps[:, 0], residue, is_used) > _MOST_LEFT
+        ):
+            yield from _about_events(inspection, residue, one.label in footprint.labels, withheld)
     for label in ("line", "muscle"):
         if label in withheld and left.get(label, 1) > _MOST_LEFT:
             yield text.withheld(label, None, withheld[label])
@@ -140,17 +161,21 @@ def _about_events(
         elif inspection.refused or np.median(wave.std(axis=1)) >= noise:
             yield text.PULSE_KEPT
     elif label == "blink":
-        sizes = np.linalg.norm(events.waves.average, axis=1) * is_used
-        strong = sizes >= _STRONG * sizes.max()
-        plain = np.linalg.norm(after.average[strong]) / np.linalg.norm(sizes[strong])
         is_meg = np.isin(inspection.types, ["mag", "grad"]).any()
         worst, channel, samples = _worst_part(events.waves, after, is_used)
-        if max(plain, _FAINT * noise / abs(wave).max()) > _MOST_BLINK_LEFT and not is_meg:
+        if np.hypot(share, _map_error(after, events.waves, is_used)) > _MOST_UNSURE and not is_meg:
             yield text.FAINT
         elif worst > _MOST_LEFT_IN_PART:
             yield text.left_in_part(
                 label, worst, inspection.names[channel], samples, inspection.origins
             )
+
+
+def _left_along(pattern: Array, residue: Residue, is_used: Array) -> float:
+    """Return the share of an average that is left in one map, whatever the reference."""
+    weights = (pattern - pattern[is_used].mean()) * is_used
+    before, after = (weights @ one.average for one in (residue.events.waves, residue.after))
+    return float(abs(after @ before) / (before @ before + 1e-300))
 
 
 def _is_visible(events: Events, is_used: Array) -> bool:
@@ -168,21 +193,34 @@ def _noise(events: Events, is_used: Array) -> float:
     return float(np.sqrt(np.median(power) / len(events.basis)))
 
 
+def _main_wave(waves: Waves, is_used: Array) -> Array:
+    """Return the waveform that holds most of an average."""
+    return np.linalg.svd(waves.average[is_used], full_matrices=False)[2][0]
+
+
+def _map_error(after: Waves, before: Waves, is_used: Array) -> float:
+    """Return the share of further events that would stay, because their average is inexact.
+
+    The events that gave the map cannot show this: their own noise goes with it.
+    """
+    wave = _main_wave(before, is_used)
+    noise, size = after.deviations[:, is_used] @ wave, before.average[is_used] @ wave
+    return float(np.sqrt(2 * np.vdot(noise, noise) / (size @ size)))
+
+
 def _worst_part(before: Waves, after: Waves, is_used: Array) -> tuple[float, int, Array]:
     """Return the most that is surely left on any channel in any part of the time, and where."""
-    channels, worst = np.flatnonzero(is_used), (0.0, 0, before.samples)
+    wave, worst = _main_wave(before, is_used), (0.0, 0, before.samples)
+    sizes, left = (one.values @ wave * is_used for one in (before, after))
     count = min(len(before) // _LEAST_IN_PART, _MOST_PARTS)
     for rows in np.array_split(np.arange(len(before)), max(count, 1)):
-        # Each event's size in each channel, along the wave where it is largest.
-        average = before[rows].average[channels]
-        wave = average[largest := np.linalg.norm(average, axis=1).argmax()]
-        own = before.values[rows, channels[largest]] @ wave
-        sizes, power = after.values[rows][:, channels] @ wave, max(own @ own, 1e-300)
-        shares = own @ sizes / power
-        scatter = np.linalg.norm(sizes - np.outer(own, shares), axis=0)
-        sure = abs(shares) - (2 + 6 / len(rows)) * scatter / (max(len(rows) - 1, 1) * power) ** 0.5
+        # Over many channels and parts, a mere chance reaches three standard errors.
+        sure = abs(left[rows].mean(axis=0)) - 3 * left[rows].std(axis=0) / np.sqrt(
+            max(len(rows) - 3, 1)
+        )
+        sure /= abs(sizes[rows].mean(axis=0)).max() + 1e-300
         if sure.max() > worst[0]:
-            worst = float(sure.max()), int(channels[sure.argmax()]), before.samples[rows]
+            worst = float(sure.max()), int(sure.argmax()), before.samples[rows]
     return worst
 
 
@@ -192,12 +230,14 @@ def signal_concerns(inspection: Inspection, changes: Changes, alpha: float) -> I
         yield text.harmed(harm)
     if abs(alpha) > _MOST_ALPHA_CHANGE:
         yield text.alpha_changed(alpha)
-    before, after = (changes.power(one, (0, 21)) for one in (changes.before, changes.after))
+    before, after = (
+        changes.power(one, SLOWER_THAN_MUSCLE) for one in (changes.before, changes.after)
+    )
     for one in inspection.detections.found:
         if one.events and is_ocular(one.label):  # a channel may trade a large artifact for noise
             rate = len(one.events.samples) / inspection.lengths.sum()
             before = before + rate * one.events.waves.repeating.sum(axis=1).clip(0)
-    is_judged = inspection.is_used & (before > 1e-6 * np.median(before))
+    is_judged = inspection.is_used & (before > ROUNDING * np.median(before))
     growth = np.sqrt(after / (before + 1e-300)) * is_judged
     if growth.max() > _MOST_GROWTH:
         yield text.grown(inspection.names[growth.argmax()], growth.max())

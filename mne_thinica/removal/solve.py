@@ -9,6 +9,7 @@ from ..artifacts.detections import Detection
 from ..artifacts.prepared import Prepared
 from ..artifacts.registry import is_ocular
 from ..core.data.linalg import Array
+from ..core.data.numerics import NEGLIGIBLE, ROUNDING
 from .components import Component, choose_components, owners_of, subtracting_filters
 from .covariances import N_SLOW, PEAKS, Covariances, artifact_covariances
 from .filters import BandFilter
@@ -25,8 +26,10 @@ _COUNTS_WHILE_THERE = 4.0  # for a blink, which counts by its power while it las
 _LEAST_TIME = 0.08  # the share of the time that blinks are taken to fill
 _COUNTS_WITH_LEAD = 1.0  # the lead takes what the spatial filter leaves
 _COUNTS_BY_EXAMPLE = 10.0  # most references are EOG leads
-_WHOLE = 1e6  # times its filter's noise: the power of a source that must pass with a gain of 1
-_NEARLY_ALL = 0.999
+_WHOLE = (
+    1 / ROUNDING
+)  # times its filter's noise: the power of a source that must pass with a gain of 1
+_NEARLY_ALL = 1 - NEGLIGIBLE
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def solve(
             broad, maps[covariances.used], noise, powers, covariances, inspection
         )
         # Maps of the size that they have in the data give time courses of about unit variance.
-        sizes = np.sqrt(powers.sum(axis=0).diagonal()) + 1e-6
+        sizes = np.sqrt(powers.sum(axis=0).diagonal()) + ROUNDING
         joint = BandFilter(
             maps * sizes,
             np.concatenate([owners_of(one, components) for one in broad]),

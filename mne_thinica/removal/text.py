@@ -4,7 +4,7 @@ import numpy as np
 
 from ..adapters.recordings import is_raw
 from ..adapters.text import listed
-from ..artifacts.detections import Doubt
+from ..artifacts.detections import BrainWaves, Detection, Doubt
 from ..artifacts.prepared import Origin
 from ..artifacts.registry import noun
 from ..core.data.linalg import Array
@@ -53,6 +53,26 @@ def doubtful(doubt: Doubt) -> Concern:
         * doubt.is_misplaced,
         "doubtful",
         "blink",
+    )
+
+
+def uncertain(found: Detection) -> Concern:
+    """Say that what was removed may be something else."""
+    return Concern(
+        f"Waves were removed as {noun(found.label)}s, with a probability of only "
+        f"{found.verdict.score:.0%}. Check that they are not brain activity.",
+        "uncertain",
+        found.label,
+    )
+
+
+def brain_waves_lost(waves: BrainWaves, share: float) -> Concern:
+    """Say that the removal takes a part of some large waves that are not the eyes'."""
+    return Concern(
+        f"{len(waves.events.samples)} large waves at {waves.channel} do not come from the eyes, "
+        f"but lose {share:.0%} with them. If they are spikes or other brain activity, "
+        "remove less.",
+        "other_waves",
     )
 
 

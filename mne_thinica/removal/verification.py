@@ -8,9 +8,10 @@ from ..quality.record import LineNoise, Quality
 from ..quality.screening import annotate, bad_channels
 from . import policy
 from .inspection import ALPHA, Inspection
-from .measure import BANDS, Changes, Footprint, Residue, mains_left, measure_changes
+from .measure import BANDS, NEAR_MAINS, Changes, Footprint, Residue, mains_left, measure_changes
 
 _LINE_PROMINENCE = 1.0  # times the power of the noise under a peak
+_DECIMALS = 4
 
 
 def verify(inspection: Inspection, footprint: Footprint, withheld: dict[str, str]) -> Quality:
@@ -73,7 +74,7 @@ def _shares(
         )
         if before.any():
             overall[name] = float(np.sqrt(removed.sum() / before.sum()))
-            shares = np.sqrt(removed / np.where(before > 0, before, np.inf)).round(4)
+            shares = np.sqrt(removed / np.where(before > 0, before, np.inf)).round(_DECIMALS)
             by_channel[name] = dict(
                 zip(inspection.names[is_used].tolist(), shares.tolist(), strict=True)
             )
@@ -90,7 +91,7 @@ def _line_noise(inspection: Inspection, footprint: Footprint, changes: Changes) 
         if excess.any():
             row = int(excess.argmax())
             alike = inspection.is_used & (inspection.types == inspection.types[row])
-            rest = changes.after[abs(changes.freqs - line) > 4][:, alike].sum()
+            rest = changes.after[abs(changes.freqs - line) > NEAR_MAINS][:, alike].sum()
             rms = float(np.sqrt(excess[row]) * inspection.scales[row])
             share = float(excess[alike].sum() / (excess[alike].sum() + rest))
             found.append(LineNoise(line, str(inspection.names[row]), rms, share))

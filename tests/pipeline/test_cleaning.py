@@ -94,7 +94,8 @@ def test_bursts_of_delta_over_the_eyes_are_no_eye_movements(simulation, frequenc
     base = simulation.without().pick("eeg")
     cycles = frequency * (base.times % 7)
     course = 150e-6 * np.sin(2 * np.pi * cycles) * (cycles < 3)
-    assert clean(real.plant(base, real.bump(base, "Fpz", 0.05), course))[1].exclude == []
+    with pytest.warns(CleaningWarning, match="waves like blinks"):
+        assert clean(real.plant(base, real.bump(base, "Fpz", 0.05), course))[1].exclude == []
 
 
 @pytest.mark.usefixtures("data_folder")

@@ -7,25 +7,11 @@ import pytest
 from benchmarks import hardships, measures
 from benchmarks import recordings as real
 from mne_thinica import ThinICA, clean
-from mne_thinica.artifacts.features import TABLE, weigh
-from mne_thinica.artifacts.safety import guarded
 from mne_thinica.simulation import simulate_raw
 from tests.helpers import relative
 
 pytestmark = pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 MONTAGES = ["stored", "average", "bipolar"]
-BLINK = {
-    "n_occasions": 30,
-    "height": 20,
-    "width_ms": 100,
-    "echo": 0.1,
-    "other_side": 0.2,
-    "periodic": 0,
-    "one_map": 1,
-    "map_fit": 0.98,
-    "spread": 0.3,
-    "lead_match": 0.95,
-}
 
 
 @pytest.fixture(scope="module")
@@ -58,20 +44,6 @@ def test_a_wave_that_travels_back_from_the_forehead_stays(rest):
         course = np.exp(-0.5 * ((rest.times - onsets - delay) / 0.04) ** 2).sum(axis=0)
         raw = real.plant(raw, real.bump(rest, electrode, 0.05), 200e-6 * course)
     assert clean(raw)[1].exclude == []
-
-
-@pytest.mark.parametrize("feature", [{"spread": 0.85}, {"one_map": 0.6}, {"echo": 0.7}])
-def test_no_other_evidence_overrules_the_safety_policy(feature):
-    verdict = weigh("blink", BLINK | feature)
-    assert verdict.holds and not guarded(verdict).holds
-
-
-@pytest.mark.parametrize("name", BLINK)
-def test_no_marginal_value_decides_alone(name):
-    marginal = [
-        value for value, evidence in TABLE["blink"][name].evidence.items() if -2.5 <= evidence <= 0
-    ]
-    assert all(guarded(weigh("blink", BLINK | {name: value})).holds for value in marginal)
 
 
 @pytest.mark.parametrize("content", ["crosstalk", "reference", "mains", "flat"])

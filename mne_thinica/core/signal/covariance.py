@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..data.linalg import Array
+from ..data.numerics import NEGLIGIBLE
 from ..data.threads import map_blocks, sum_blocks
 from ..data.whitened import parts
 
@@ -39,5 +40,5 @@ def robust_covariance(points: Array, blocks: Array, is_wanted: Array) -> Array:
         return sum_blocks(products, parts(points.shape[1], len(points)))[0] / counts.sum()
 
     first = bounded(np.einsum("nt,nt->t", points, points))
-    factor = np.linalg.cholesky(first + 1e-4 * np.eye(len(points)))
+    factor = np.linalg.cholesky(first + NEGLIGIBLE * np.eye(len(points)))
     return bounded(output_power(np.linalg.inv(factor), points))

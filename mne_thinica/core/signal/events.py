@@ -3,66 +3,57 @@
 import numpy as np
 from scipy.fft import idct
 from scipy.ndimage import uniform_filter1d
-from scipy.signal import find_peaks
 
 from ..data.linalg import Array, unit_rows
+from ..data.numerics import NEGLIGIBLE, QUARTER, ROUNDING, robust_spread
 from ..data.segments import spans_of
 from ..data.whitened import Whitened
 
 _FEW_SIGNALS = 8
 _SCORED_SAMPLES = 6000
+_SURROUNDINGS = 7  # times a peak's standard deviation, on either side
+_UNCLIPPED = 0.997  # of the samples
 
 
 def robust_scores(course: Array) -> Array:
     """Return the deviations from the median, in robust standard deviations."""
     sample = course[:: max(len(course) // _SCORED_SAMPLES, 1) | 1]
     centre = np.median(sample)
-    spread = 1.4826 * np.median(abs(sample - centre))
-    return (course - centre) / max(spread, 1e-3 * course.std(), np.finfo(float).tiny)
+    spread = robust_spread(sample)
+    return (course - centre) / max(spread, NEGLIGIBLE * course.std(), np.finfo(float).tiny)
 
 
-def background(course: Array, size: int) -> float:
-    """Return the standard deviation that the quietest windows of ``size`` samples suggest.
+def over_background(course: Array, size: int) -> Array:
+    """Return the deviations from the median, in times the RMS of quiet windows of ``size`` samples.
 
     Events that fill half of the time inflate even a robust standard deviation, but not this.
     """
-    size = max(min(size, len(course)), 3)
-    chunks = course[: len(course) // size * size].reshape(-1, size)
-    chunks, ramp = chunks[:: len(chunks) // 500 + 1], unit_rows(np.linspace(-1, 1, size))
-    chunks = chunks - np.outer(chunks @ ramp, ramp)
-    return float(np.quantile(chunks.std(axis=1), 0.2))
+    scores, size = robust_scores(course), max(min(size, len(course)), 1)
+    powers = np.square(scores[: len(scores) // size * size]).reshape(-1, size).mean(axis=1)
+    return scores / max(np.sqrt(np.quantile(powers, QUARTER)), NEGLIGIBLE)
 
 
 def upright(course: Array) -> Array:
     """Flip a time course, if need be, so that its peaks point up."""
     # Clipping keeps one huge event from outvoting the recurring ones.
-    clipped = np.clip(course, *np.array([-1, 1]) * np.quantile(abs(course[::3]), 0.997))
+    clipped = np.clip(course, *np.array([-1, 1]) * np.quantile(abs(course[::3]), _UNCLIPPED))
     return course if (clipped * clipped) @ clipped >= 0 else -course
 
 
-def large_peaks(scores: Array, least: float, distance: float, share: float = 0.3) -> Array:
-    """Return the peaks above ``least`` that also reach a ``share`` of the large ones' height."""
-    peaks, _ = find_peaks(scores, least, distance=max(distance, 1))
-    if not len(peaks):
-        return peaks
-    largest = np.sort(scores[peaks])[::-1][: max(len(peaks) // 3, 3)]
-    return peaks[scores[peaks] >= share * np.median(largest)]
-
-
 def windows(events: Array, lengths: Array, before: float, after: float) -> Array:
-    """Return the samples around each event; those beyond its segment repeat the segment's end."""
+    """Return the samples around each event; beyond its segment's ends they are mirrored."""
     spans = spans_of(lengths)
     starts, stops = spans[np.searchsorted(spans[:, 1], events, "right")].T
     samples = events[:, np.newaxis] + np.arange(-round(before), round(after) + 1)
-    return np.clip(samples, starts[:, np.newaxis], stops[:, np.newaxis] - 1)
+    first, last = starts[:, np.newaxis], stops[:, np.newaxis] - 1
+    return np.clip(2 * np.clip(samples, first, last) - samples, first, last)
 
 
-def smoothing_basis(size: int, spacing: float) -> Array:
-    """Return the weights of a triangle at one point in ``spacing`` samples, as columns."""
-    spacing = max(spacing, 1)
-    points = np.arange((size - 1) // spacing + 1) * spacing
-    basis = np.maximum(1 - abs(np.arange(size)[:, np.newaxis] - points) / spacing, 0)
-    return basis / basis.sum(axis=0)
+def bell(width: float) -> Array:
+    """Return the weights that take a peak with this standard deviation, less its surroundings."""
+    reach = int(np.ceil(_SURROUNDINGS * width))
+    weights = np.exp(-((np.arange(-reach, reach + 1) / width) ** 2) / 2)
+    return weights / weights.sum() - 1 / len(weights)
 
 
 def cosine_basis(size: int, count: int) -> Array:
@@ -105,14 +96,17 @@ def sharpen(data: Whitened, row: Array, width: float, avoid: Array, n_steps: int
     for _ in range(n_steps):
         output = data.outputs(row)
         variance = uniform_filter1d(output * output, max(round(width), 1))
-        floor = max(4 * float(np.quantile(variance[:: max(round(width) // 4, 1)], 0.25)), 1e-6)
+        floor = max(
+            float(np.quantile(variance[:: max(round(QUARTER * width), 1)], QUARTER)) / QUARTER,
+            ROUNDING,
+        )
         weights = 1 / np.maximum(variance, floor)
         gradient = data.regress((weights.mean() - weights) * output)
         gradient = gradient - avoid @ gradient @ avoid
-        if np.linalg.norm(gradient) < 1e-6:
+        if np.linalg.norm(gradient) < ROUNDING:
             break
         row, previous = unit_rows(gradient), row
         # What a further turn could still take off is small beside the quiet background.
-        if np.sum((row - previous) ** 2) < 1e-4 * floor:
+        if np.sum((row - previous) ** 2) < NEGLIGIBLE * floor:
             break
     return row

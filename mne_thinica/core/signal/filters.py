@@ -8,6 +8,10 @@ from scipy import signal
 from ..data.linalg import Array
 from ..data.segments import spans_of
 
+USABLE = 0.45  # of the sampling rate: the highest edge that a filter can have
+MOST_FRAMES = 256
+_LONG = 30  # times a filter's reach, for a segment that is worth a call of its own
+
 
 @cache
 def _design(low: float | None, high: float | None, sfreq: float) -> Array:
@@ -21,8 +25,8 @@ def band_pass(
     signals: Array, lengths: Array, sfreq: float, low: float | None, high: float | None = None
 ) -> Array:
     """Filter segments that lie end to end on the last axis, with zero phase."""
-    high = high if high and high < 0.45 * sfreq else None
-    low = low and min(low, 0.4 * sfreq)
+    high = high if high and high < USABLE * sfreq else None
+    low = low and min(low, USABLE * sfreq)
     if not (low or high):
         return signals
     sections = _design(low, high, sfreq)
@@ -34,7 +38,7 @@ def band_pass(
 
     if (lengths == lengths[0]).all():
         return run(signals.reshape(*signals.shape[:-1], len(lengths), -1)).reshape(signals.shape)
-    if lengths.mean() > 30 * reach:
+    if lengths.mean() > _LONG * reach:
         return np.concatenate([run(signals[..., a:b]) for a, b in spans_of(lengths)], axis=-1)
     # Short segments of like length are mirrored out to one length, and filtered in one call.
     result = np.empty(signals.shape, np.result_type(signals, float))
@@ -46,7 +50,7 @@ def band_pass(
     return result
 
 
-def frames(lengths: Array, size: int, most: int = 256) -> Array:
+def frames(lengths: Array, size: int, most: int = MOST_FRAMES) -> Array:
     """Return the samples of half-overlapping frames, of shape (n_frames, size or less)."""
     size = min(size, int(lengths.max()))
     hop = max(size // 2, 1)

@@ -1,0 +1,1 @@
+"""Real recordings as other labs would have made them, with their truth, from a seed."""
