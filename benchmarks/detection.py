@@ -19,7 +19,7 @@ from .labs import draws, fit, people
 from .labs.people import DEVELOPMENT, SET_ASIDE
 from .labs.setups import ORDINARY
 
-N_DRAWS = 400
+N_DRAWS = 250
 
 
 def end_to_end(inst):

@@ -89,7 +89,9 @@ def broad(group, seed):
         setup = Setup.draw(draw.raw, rng, BROAD)
     draw = _with_eyes(replace(draw, setup=setup), rng, group)
     if rng.random() < (0.3 if kind == "open" else 0.55):
-        name = rng.choice(list(sources.BRAIN), p=[0.25, 0.14, 0.18, 0.15, 0.15, 0.06, 0.04, 0.03])
+        name = rng.choice(
+            list(sources.BRAIN), p=[0.24, 0.12, 0.17, 0.13, 0.13, 0.06, 0.1, 0.03, 0.02]
+        )
         draw = draw.plus(name, sources.BRAIN[name](draw.raw, rng))
     if kind != "meg" and rng.random() < 0.45:
         name = rng.choice(list(sources.DISTURBANCES))

@@ -206,7 +206,12 @@ def _heart(truth, prepared, stopped, add, rng):
         course, pattern = prepared.source(unmixing)
         own, pulse = ecg.pulse_features(prepared, course, pattern)
         is_heart = truth.is_heart(own, "heart", "own heart")
-        if pulse:
+        is_planted = any(
+            truth.near(own, one, 0.1, 0.2).mean() > 0.5 for one in draw.added if len(own)
+        )
+        # A healthy person's steady pulse is most likely their heart, though no lead says so.
+        is_unknown = draw.run.kind in ("open", "closed") and not (is_heart or is_planted)
+        if pulse and not (is_unknown and pulse["steady"] > 0.6):
             add("pulse", pulse, is_heart, 1 / 2)
         if name == "ECG" and features:
             add(

@@ -183,6 +183,17 @@ def seizure(raw, rng):
     return _brain_wave(raw, rng, onsets, wave, _FRONT + _SIDE, (5e-5, 3e-4), 0.7)
 
 
+def responses(raw, rng):
+    """Plant what a steady stimulus evokes in a patch of cortex, or induces in one sensor."""
+    width = between(rng, 0.006, 0.04)
+    courses, samples = _train(
+        raw, rng, _onsets(raw, rng, between(rng, 0.4, 1.5), 0.02), lambda t: bell(t, 0, width)
+    )
+    pattern = brain_map(raw, rng, _SIDE + _BACK)
+    pattern *= pattern >= min(rng.uniform(0.6, 1.3), 1) * pattern.max()
+    return between(rng, 3e-5, 2e-4) * np.outer(pattern, courses), samples
+
+
 def alpha(raw, rng):
     frequency = rng.uniform(6, 12)
 
@@ -347,6 +358,7 @@ BRAIN = {
     "slow waves": slow_waves,
     "rhythmic delta": rhythmic_delta,
     "a seizure": seizure,
+    "responses": responses,
     "alpha": alpha,
     "SSVEP": ssvep,
 }

@@ -18,7 +18,7 @@ from scipy.special import expit
 
 from .findings import Verdict
 
-#: A probability that ends a search, and under which the removal of the eyes is a concern.
+#: A probability that ends a search, and under which the eyes get no benefit of the doubt.
 SURE = 0.85
 _STEEPNESS = 4  # log odds for each factor of e by which a feature passes a limit
 _MOST_FOR = 3  # log odds, so that no one feature outweighs all others

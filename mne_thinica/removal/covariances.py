@@ -24,7 +24,7 @@ _MOST_DRIFT = 0.1  # of the lowest band's variance, for the drift that every cha
 _SHARED_DRIFT = 0.1
 _BRAIN = (2, 13)  # Hz, where the ongoing activity has the maps of evoked responses
 _MUSCLE_ONSET, _MUSCLE_PLATEAU = 20.0, 25.0  # Hz
-_SPARED = 10.0  # times their power, with which spikes and the like are kept out of the filters
+_SPARED = 60.0  # times their power, with which spikes and the like are kept out of the filters
 _ALL_OF_IT = 1e9
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..artifacts.events import Events, Waves
+from ..artifacts.evidence import SURE
 from ..artifacts.registry import is_ocular
 from ..core.data.linalg import Array
 from ..core.data.numerics import ROUNDING
@@ -26,7 +27,7 @@ _EYES_COUNT = 3.0  # times their power: what is left of them does not average ou
 # Beyond these limits a cleaning has a concern.
 _MOST_BLINK_LEFT = 0.2  # of the average
 _MOST_UNSURE = 0.25  # the same, with what the error of its map may leave
-_MOST_LEFT_IN_PART = 0.1  # that is surely left on any channel in any part of the time
+_MOST_LEFT_IN_PART = 0.15  # that is surely left on any channel in any part of the time
 _UNCERTAIN = 0.65  # the probability of the eyes
 _MOST_LEFT = 0.5  # of any other artifact
 _MOST_ALPHA_CHANGE = 0.1  # of the power at the back of the head
@@ -35,15 +36,16 @@ _MOST_BAD = 0.25  # of the channels, or of the time
 _LEAST_GROSS = 3  # windows, which can hide blinks
 _VISIBLE = 2.0  # an average's peak, over a usual channel's RMS
 _MOST_PARTS = 6
-_LEAST_IN_PART = 8
+_LEAST_IN_PART = 4
 
 
 class Proposal(NamedTuple):
-    """Components that go or stay together, and the events of their artifact."""
+    """Components that go or stay together, their artifact's events, and its probability."""
 
     label: str
     components: list[int]
     events: list[Events]
+    score: float = 1.0
 
 
 def choose(
@@ -79,11 +81,14 @@ def choose(
             for one in (changes, measure_changes(inspection, together))
         )
         most = MOST_EYES_HARM if is_eye else MOST_NEEDLESS_HARM if is_faint else MOST_HARM
-        # The heart beats on in the bursts that were not learnt on, where its removal costs more.
-        gain *= _EYES_COUNT if is_eye else 1
-        if has_gain and gain < changes.cost * (
-            inspection.loudness if proposal.label == "ecg" else 1
-        ):
+        cost = changes.cost
+        if proposal.label == "ecg":  # it beats on in the bursts that were not learnt on
+            cost *= inspection.loudness
+        elif is_eye:
+            # Unless the eyes are sure, the slow waves between their events may be the brain's.
+            slow = changes.removed[:, inspection.is_used].sum() - cost
+            cost = cost / _EYES_COUNT + slow * (proposal.score <= SURE)
+        if has_gain and gain < cost:
             reasons[place] = text.TOO_COSTLY
         elif harm > most:
             reasons[place] = text.too_harmful(harm)
@@ -212,12 +217,12 @@ def _worst_part(before: Waves, after: Waves, is_used: Array) -> tuple[float, int
     """Return the most that is surely left on any channel in any part of the time, and where."""
     wave, worst = _main_wave(before, is_used), (0.0, 0, before.samples)
     sizes, left = (one.values @ wave * is_used for one in (before, after))
+    # From one event to the next, a lasting change adds nothing to the scatter.
+    scatter = np.median(abs(np.diff(left, axis=0)), axis=0)
     count = min(len(before) // _LEAST_IN_PART, _MOST_PARTS)
     for rows in np.array_split(np.arange(len(before)), max(count, 1)):
         # Over many channels and parts, a mere chance reaches three standard errors.
-        sure = abs(left[rows].mean(axis=0)) - 3 * left[rows].std(axis=0) / np.sqrt(
-            max(len(rows) - 3, 1)
-        )
+        sure = abs(np.median(left[rows], axis=0)) - 3 * scatter / np.sqrt(len(rows))
         sure /= abs(sizes[rows].mean(axis=0)).max() + 1e-300
         if sure.max() > worst[0]:
             worst = float(sure.max()), int(sure.argmax()), before.samples[rows]

@@ -75,7 +75,12 @@ def _proposal(detection: Detection, found: list[Detection], removal: Removal) ->
         for index, component in enumerate(removal.components)
         if any(component.detection is one for one in family)
     ]
-    return Proposal(detection.label, components, [one.events for one in family if one.events])
+    return Proposal(
+        detection.label,
+        components,
+        [one.events for one in family if one.events],
+        detection.verdict.score,
+    )
 
 
 def footprint_of(

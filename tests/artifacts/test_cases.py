@@ -35,7 +35,6 @@ def rms(raw, channels, band=(1, 8)):
     ("setup", "most"),
     [
         (Setup(filter="causal, order 8"), 0.2),
-        (Setup(cap="motor"), 0.4),  # there the brain's response to a blink is up to 27% of it
         (Setup(cap="under the eyes", names="numbers with positions"), 0.2),
         (Setup(reference="Laplacian"), 0.3),
         (Setup(reference="Fpz"), 0.2),
@@ -46,6 +45,17 @@ def rms(raw, channels, band=(1, 8)):
 )
 def test_blinks_go_in_any_setup(run, setup, most):
     assert left(setup.record(run.raw), run.blinks) < most
+
+
+@pytest.mark.parametrize("name", ["S003R03", "S006R03", "S008R03", "S015R03"])
+def test_blinks_go_from_a_motor_cap(data_folder, name):
+    run = people.load(name)
+    assert left(Setup(cap="motor").record(run.raw), run.blinks) < 0.25
+
+
+def test_unsure_blinks_that_cost_more_than_they_gain_are_kept_with_a_concern(data_folder):
+    ica = clean(Setup(cap="motor").record(people.load("S001R03").raw))[1]
+    assert [(one.code, one.label) for one in ica.quality_.concerns] == [("kept", "blink")]
 
 
 @pytest.mark.parametrize("reference", ["Fpz", "REST", "unreferenced"])

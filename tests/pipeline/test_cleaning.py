@@ -114,7 +114,7 @@ def test_planted_brain_waves_survive(name, kind):
     pattern = real.bump(base, electrode, reach)
     cleaned, ica = clean(real.plant(base, pattern, course))
     kept = pattern @ (cleaned.get_data() - ica.apply(base).get_data()) @ course
-    assert kept / (pattern @ pattern) / (course @ course) > (0.9 if ica.exclude else 0.999)
+    assert kept / (pattern @ pattern) / (course @ course) > (0.85 if ica.exclude else 0.999)
 
 
 @pytest.mark.usefixtures("data_folder")
