@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from mne_thinica import clean
-from mne_thinica.adapters.positions import place_electrodes
+from mne_thinica.adapters.positions import own_positions, place_electrodes
 from mne_thinica.artifacts.evidence import log_odds
 
 from . import hardships, measures, peers, planting
@@ -20,6 +20,7 @@ from .labs.people import DEVELOPMENT, SET_ASIDE
 from .labs.setups import ORDINARY
 
 N_DRAWS = 250
+N_WITH_PEER = 40  # the first of them, since each takes it seconds
 
 
 def end_to_end(inst):
@@ -51,11 +52,14 @@ def blink_outcome(group, seed, with_peer=False):
     }
     if (
         with_peer
+        and seed < N_WITH_PEER
         and draw.setup.names != "numbers alone"
         and draw.setup.reference in ORDINARY["reference"][:3]
     ):
         placed = mne.io.RawArray(end_to_end(inst).get_data(), inst.info)
-        place_electrodes(placed.info, inst.info)
+        place_electrodes(placed.info)
+        places = dict(zip(inst.ch_names, own_positions(placed.info), strict=True))
+        placed.set_montage(mne.channels.make_dig_montage(places, coord_frame="head"))
         after = before.copy()
         after[:] = before.get_data() - peers.iclabel_removal(placed) @ before.get_data()
         outcome["peer"] = left(after)

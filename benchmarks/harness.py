@@ -55,7 +55,7 @@ def in_parallel(function, items):
     with multiprocessing.get_context("fork").Pool(
         initializer=threadpool_limits, initargs=(1,)
     ) as pool:
-        return pool.map(function, items, chunksize=4)
+        return pool.map(function, items, chunksize=2)
 
 
 class MissingData(Exception):
