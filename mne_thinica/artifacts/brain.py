@@ -22,7 +22,7 @@ def brain_waves(prepared: Prepared, found: Detections) -> Detections:
     """Find the recurring waves that pass the eyes' filters, and that the eyes do not explain."""
     waves: list[BrainWaves] = []
     gaps, stopped = prepared.blinks, found.patterns(prepared)
-    mains = [one for one in found.found if not one.is_further] if prepared.geometry.heads else []
+    mains = found.with_main_maps if prepared.geometry.heads else []
     courses = [
         eyes.course_of(
             prepared, prepared.transients.sized(stopped[:, index]), np.delete(stopped, index, 1)

@@ -108,14 +108,23 @@ class Detections:
         return self + Detections((detection,))
 
     @property
+    def eye_events(self) -> list[Events]:
+        """The blinks and the saccades."""
+        return [one.events for one in self.found if one.events and is_ocular(one.label)]
+
+    @property
     def spans(self) -> Array:
         """The start and stop of every blink and saccade."""
-        spans = [one.events.spans for one in self.found if one.events and is_ocular(one.label)]
-        return np.vstack([np.empty((0, 2), int), *spans])
+        return np.vstack([np.empty((0, 2), int), *(one.spans for one in self.eye_events)])
+
+    @property
+    def with_main_maps(self) -> list[Detection]:
+        """The artifacts that have a main map, in the order of :meth:`patterns`."""
+        return [one for one in self.found if not one.is_further]
 
     def patterns(self, prepared: Prepared) -> Array:
         """Return the main maps, as columns."""
-        maps = [one.maps[:, 0] for one in self.found if not one.is_further]
+        maps = [one.maps[:, 0] for one in self.with_main_maps]
         return np.array(maps).reshape(-1, len(prepared.mixing)).T
 
     def room(self, prepared: Prepared) -> int:

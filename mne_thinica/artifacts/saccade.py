@@ -148,13 +148,10 @@ def find(prepared: Prepared, earlier: Detections) -> Detections:
     for person in range(max(len(prepared.geometry.heads), 1)):
         for sideways in (True, False):
             known = earlier + found
-            stopped, mains = (
-                known.patterns(prepared),
-                [one for one in known.found if not one.is_further],
-            )
+            stopped = known.patterns(prepared)
             blinks = [
                 index
-                for index, one in enumerate(mains)
+                for index, one in enumerate(known.with_main_maps)
                 if one.label == "blink" and eyes.is_of(prepared, person, one.maps[:, 0])
             ]
             tried, is_further = [], bool(blinks) and not sideways

@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from ..artifacts.detections import Detections
-from ..artifacts.events import Events
 from ..artifacts.geometry import LEAST_PLACED
 from ..artifacts.line import Harmonics, line_frequencies
 from ..artifacts.prepared import Origin, Prepared
-from ..artifacts.registry import NAMES, is_ocular
+from ..artifacts.registry import NAMES
 from ..artifacts.safety import is_spared
 from ..core.data.linalg import Array
 from ..core.data.numerics import a_quarter
@@ -85,7 +84,7 @@ def inspect(prepared: Prepared, detections: Detections) -> Inspection:
         prepared.sfreq,
         prepared.geometry,
     )
-    frames = QuietFrames.between(eye_events(detections), lengths, sfreq, len(prepared.mixing))
+    frames = QuietFrames.between(detections.eye_events, lengths, sfreq, len(prepared.mixing))
     amplitudes = frames.amplitudes(z, prepared.mixing)
     is_used = prepared.is_used if prepared.is_used.any() else prepared.is_sound
     return Inspection(
@@ -107,11 +106,6 @@ def inspect(prepared: Prepared, detections: Detections) -> Inspection:
         tuple(label for label in NAMES if is_spared(label, prepared)),
         geometry.n_placed >= LEAST_PLACED or bool(prepared.leads.eog),
     )
-
-
-def eye_events(detections: Detections) -> list[Events]:
-    """Return the blinks and the saccades."""
-    return [one.events for one in detections.found if one.events and is_ocular(one.label)]
 
 
 def _most_alpha(frames: QuietFrames, amplitudes: Array, is_used: Array) -> Array:

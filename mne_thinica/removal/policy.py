@@ -167,8 +167,10 @@ def _about_events(
             yield text.PULSE_KEPT
     elif label == "blink":
         is_meg = np.isin(inspection.types, ["mag", "grad"]).any()
-        worst, channel, samples = _worst_part(events.waves, after, is_used)
-        if np.hypot(share, _map_error(after, events.waves, is_used)) > _MOST_UNSURE and not is_meg:
+        main = np.linalg.svd(events.waves.average[is_used], full_matrices=False)[2][0]
+        worst, channel, samples = _worst_part(events.waves, after, main, is_used)
+        error = _map_error(events.waves, after, main, is_used)
+        if np.hypot(share, error) > _MOST_UNSURE and not is_meg:
             yield text.FAINT
         elif worst > _MOST_LEFT_IN_PART:
             yield text.left_in_part(
@@ -198,24 +200,20 @@ def _noise(events: Events, is_used: Array) -> float:
     return float(np.sqrt(np.median(power) / len(events.basis)))
 
 
-def _main_wave(waves: Waves, is_used: Array) -> Array:
-    """Return the waveform that holds most of an average."""
-    return np.linalg.svd(waves.average[is_used], full_matrices=False)[2][0]
-
-
-def _map_error(after: Waves, before: Waves, is_used: Array) -> float:
+def _map_error(before: Waves, after: Waves, wave: Array, is_used: Array) -> float:
     """Return the share of further events that would stay, because their average is inexact.
 
     The events that gave the map cannot show this: their own noise goes with it.
     """
-    wave = _main_wave(before, is_used)
     noise, size = after.deviations[:, is_used] @ wave, before.average[is_used] @ wave
     return float(np.sqrt(2 * np.vdot(noise, noise) / (size @ size)))
 
 
-def _worst_part(before: Waves, after: Waves, is_used: Array) -> tuple[float, int, Array]:
+def _worst_part(
+    before: Waves, after: Waves, wave: Array, is_used: Array
+) -> tuple[float, int, Array]:
     """Return the most that is surely left on any channel in any part of the time, and where."""
-    wave, worst = _main_wave(before, is_used), (0.0, 0, before.samples)
+    worst = (0.0, 0, before.samples)
     sizes, left = (one.values @ wave * is_used for one in (before, after))
     # From one event to the next, a lasting change adds nothing to the scatter.
     scatter = np.median(abs(np.diff(left, axis=0)), axis=0)
