@@ -27,7 +27,10 @@ class Truth:
     def __init__(self, draw):
         inst, self.draw = draw.recorded(), draw
         names = channels_to_fit([inst], {}, False)
-        self.prepared = prepare_runs([inst], names, {}, {}, Subspace())[0]
+        self.recorded = prepare_runs([inst], names, {}, {}, Subspace())[0]
+        self.prepared = self.recorded.for_the_eyes()
+        if self.prepared is not self.recorded:
+            draw = replace(draw, added={k: one for k, one in draw.added.items() if k != "walking"})
         self.locate = self.prepared.origins[0].segments.locate
         self.has_own_eyes = draw.run.kind == "open" or len(draw.run.blinks) > 0
         others = sum(
@@ -154,7 +157,7 @@ def collect(group, seed):
     prepared, stopped = _blinks(truth, add, add_events)
     _saccades(truth, prepared, stopped, add, add_events)
     if seed % 2:  # the blind search is slow, and gives many examples
-        _heart(truth, prepared, stopped, add, rng)
+        _heart(truth, truth.recorded.without_blinks(prepared.blinks), stopped, add, rng)
     return rows
 
 

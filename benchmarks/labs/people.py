@@ -11,6 +11,7 @@ import numpy as np
 from scipy.signal import find_peaks
 
 from mne_thinica.core.data.linalg import unit_rows
+from mne_thinica.core.signal.rhythms import without_rhythms
 from mne_thinica.simulation import simulate_raw
 
 from .. import hardships, measures
@@ -121,10 +122,15 @@ def _blinks(raw, sign):
     """Return the large peaks at the forehead, against the midline, that share the usual map."""
     sfreq = raw.info["sfreq"]
     data = real.band(raw.get_data(), sfreq, 1, 8)
+    # A steady interference would else pick the blinks at its crests, and stay in their average.
+    data = without_rhythms(data, sfreq, data, sfreq)
     course = sign * measures.weights(raw, fp1=1, fp2=1, cz=-1, pz=-1) @ data
     # Dense blinks inflate even a robust standard deviation, so the quieter seconds give it.
     seconds = course[: len(course) // int(sfreq) * int(sfreq)].reshape(-1, int(sfreq))
     spread = min(1.4826 * np.median(abs(course)), 1.4 * np.quantile(seconds.std(axis=1), 0.2))
+    # Where they leave no quiet second, the same distance at the back of the head gives it.
+    behind = measures.weights(raw, c3=1, c4=1, o1=-1, o2=-1) @ data
+    spread = min(spread, 1.5 * 1.4826 * np.median(abs(behind)))
     peaks = find_peaks(course, LEAST_HEIGHT * spread, distance=0.5 * sfreq)[0]
     if not len(peaks):
         return peaks

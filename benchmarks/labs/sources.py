@@ -294,7 +294,7 @@ def eye_map(raw, rng, group, sideways):
 def blinks(raw, rng, group):
     """Plant someone else's blinks: rare or dense, faint or large, and as brief as a child's."""
     donor, size = str(rng.choice(donors(group))), between(rng, 5e-5, 4e-4)
-    interval = between(rng, 1, 12)
+    interval = between(rng, 0.85, 12)
     if not _is_meg(raw):
         return planting.two_map_blinks(raw, donor, rng, size, interval, between(rng, 0.6, 1.3))
     width = between(rng, 0.03, 0.08)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple
 
 import numpy as np
 from scipy.constants import kilo
@@ -16,7 +15,7 @@ from . import eyes, origin
 from .detections import Detection, Detections, Doubt
 from .events import Events, Waves, cut_events
 from .evidence import SURE, weigh
-from .eyes import Candidate, Kind, Peaks
+from .eyes import Candidate, Judged, Kind, Peaks
 from .findings import THRESHOLD, Verdict
 from .prepared import Prepared
 from .transients import APART
@@ -25,16 +24,8 @@ _FASTEST = 10.0  # Hz, under which nearly all of a blink lies
 _WIDTH = 0.04  # seconds, the standard deviation of the bell that measures a blink's map
 _WINDOW = (0.3, 0.6)  # seconds before and after its peak that a blink fills
 _LARGE = 7.0  # times the background, for waves that must not stay unmentioned
+_AGREEING = 0.33  # of the large waves, that share such a map
 _NO_SPANS = np.empty((0, 2), int)
-
-
-class Judged(NamedTuple):
-    """A candidate, its waves if it has any, its features and their verdict."""
-
-    candidate: Candidate
-    events: Events | None
-    features: dict[str, float]
-    verdict: Verdict
 
 
 def _peaks(prepared: Prepared, gaps: Array, course: Array, pattern: Array) -> Peaks:
@@ -83,7 +74,7 @@ def _wave_features(prepared: Prepared, candidate: Candidate) -> dict[str, float]
         "tail": (wave[delays > 0] ** 2).sum() / (wave @ wave + 1e-300),
         "between": np.sqrt(course**2 @ is_between / max(is_between.sum(), 1)) / np.median(tops),
     }
-    if len(samples) > 3:
+    if len(samples) >= eyes.LEAST_EVENTS:
         features["irregularity"] = np.median(abs(np.diff(np.log(np.diff(samples)))))
     return features
 
@@ -108,7 +99,7 @@ def judged(prepared: Prepared, candidate: Candidate) -> Judged:
     """Measure a candidate's waves and its map, and weigh them."""
     samples, pattern = candidate.samples, candidate.pattern
     if len(samples) < 2:
-        return Judged(candidate, None, {}, Verdict(0, "no large waves that recur"))
+        return Judged(candidate, {}, Verdict(0, "no large waves that recur"))
     events = cut(prepared, samples, candidate.votes)
     white = prepared.transients.metric.whitener(pattern)
     spectrum = unit_rows(white @ pattern @ white @ events.waves.average) ** 2
@@ -122,7 +113,7 @@ def judged(prepared: Prepared, candidate: Candidate) -> Judged:
         **origin.of_leads(prepared, candidate.course, pattern, samples, _WINDOW[0]),
     }
     model = "blink" if "eye_fit" in features else "blink without positions"
-    return Judged(candidate, events, features, weigh(model, features))
+    return Judged(candidate, features, weigh(model, features), events)
 
 
 def judge(prepared: Prepared, course: Array, pattern: Array) -> Verdict:
@@ -158,19 +149,16 @@ def find(prepared: Prepared, earlier: Detections) -> Detections:
     """
     found = Detections()
     for person in range(max(len(prepared.geometry.heads), 1)):
-        tried = []
-        for one in proposals(prepared, person, (earlier + found).patterns(prepared)):
-            if eyes.is_of(prepared, person, one.candidate.pattern):
-                tried.append(one)
-                if one.verdict.score > SURE and (prepared.geometry.heads or prepared.leads.eog):
-                    break
+        every = proposals(prepared, person, (earlier + found).patterns(prepared))
+        own = (one for one in every if eyes.is_of(prepared, person, one.candidate.pattern))
+        tried = eyes.until_sure(own) if prepared.geometry.heads or prepared.leads.eog else list(own)
         found += _outcome(prepared, tried, THRESHOLD)
     while found.found and (earlier + found).room(prepared):
         gaps, stopped = found.spans, (earlier + found).patterns(prepared)
         tried = [
             judged(prepared, eyes.follow(prepared, kind(prepared, gaps), start, stopped))
             for start, count in islice(prepared.transients.recurring(gaps), 1)
-            if count > 3
+            if count >= eyes.LEAST_EVENTS
         ]
         found += (more := _outcome(prepared, tried, SURE, is_first=False))
         if not more.found:
@@ -183,7 +171,7 @@ def _outcome(
 ) -> Detections:
     """Return the best candidate if it scores ``least``, and else one that may be the eyes."""
     tried = sorted(tried, key=lambda one: -one.verdict.score)
-    for candidate, events, features, verdict in tried:
+    for candidate, features, verdict, events in tried:
         if events and verdict.score >= least:
             return Detections(
                 (Detection("blink", verdict, unit_rows(candidate.pattern)[:, np.newaxis], events),)
@@ -197,7 +185,7 @@ def _outcome(
 
 def _may_be_eyes(prepared: Prepared, candidate: Candidate, features: dict[str, float]) -> bool:
     """Tell whether waves are large, recur, and are not plainly elsewhere, whatever their score."""
-    if features["n_events"] < 3 or features["height"] < _LARGE or features["agreeing"] < 1 / 3:
+    if features["n_events"] < 3 or features["height"] < _LARGE or features["agreeing"] < _AGREEING:
         return False
     # The positions may be wrong, so waves that are like blinks in all else count too.
     return (

@@ -16,6 +16,7 @@ from .registry import is_ocular
 from .transients import APART, clusters, highest_peaks
 
 _WIDTHS = (SPIKE, 0.06)  # seconds: the standard deviations of a spike, and of a slow wave
+_UNLIKE_EYES = 1.0  # log odds for the eyes against the cortex
 
 
 def brain_waves(prepared: Prepared, found: Detections) -> Detections:
@@ -47,14 +48,15 @@ def _recurring(
     """Yield the samples and the map of each group of peaks that is more like the cortex."""
     heights = abs(robust_scores(oaconvolve(course, kernel, "same")))
     samples = highest_peaks(heights, eyes.LEAST_HEIGHT, APART * prepared.sfreq)
-    if len(samples := samples[~covered(gaps, samples)]) <= 3:
+    if len(samples := samples[~covered(gaps, samples)]) < eyes.LEAST_EVENTS:
         return
     maps, metric = prepared.maps(samples, kernel), prepared.transients.metric
     white = metric.whitener(maps[np.argsort(metric.size(maps))[len(maps) // 2]])
     for members in islice(clusters(unit_rows(maps @ white.T), np.log(heights[samples] / 3)), 3):
         pattern, count = maps[members].mean(axis=0), members.sum()
-        if count > 3 and all(
-            origin.of_maps(prepared, pattern, pattern, sideways=way, n_events=count)["eye_odds"] < 1
+        if count >= eyes.LEAST_EVENTS and all(
+            origin.of_maps(prepared, pattern, pattern, sideways=way, n_events=count)["eye_odds"]
+            < _UNLIKE_EYES
             for way in (False, True)
         ):
             yield samples[members], pattern

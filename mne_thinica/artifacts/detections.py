@@ -1,6 +1,7 @@
 """What a search has found. Nothing here says whether it is removed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -106,6 +107,16 @@ class Detections:
     def plus(self, detection: Detection) -> "Detections":
         """Return these and one more."""
         return self + Detections((detection,))
+
+    def on(self, prepared: Prepared) -> "Detections":
+        """Return the same detections with the waves of another working copy of the recording."""
+
+        def moved(items: tuple[Any, ...]) -> tuple[Any, ...]:
+            return tuple(
+                replace(one, events=one.events and one.events.on(prepared)) for one in items
+            )
+
+        return Detections(moved(self.found), moved(self.doubts), self.sought, moved(self.waves))
 
     @property
     def eye_events(self) -> list[Events]:

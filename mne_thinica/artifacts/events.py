@@ -1,6 +1,6 @@
 """An artifact's events, and the sensors' waves around them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -87,6 +87,8 @@ class Events:
         The row of ``waves`` that each event is averaged into. Many events share their rows.
     waves : Waves
         The sensors.
+    map_noise : float
+        The noise of the waves that gave the maps, as a share of the noise of these.
     """
 
     samples: Array
@@ -95,6 +97,7 @@ class Events:
     freqs: Array
     pools: Array
     waves: Waves
+    map_noise: float = 1.0
 
     @property
     def spans(self) -> Array:
@@ -115,6 +118,13 @@ class Events:
         """Return the waves of other signals, as ``waves.values`` holds those of the sensors."""
         around = windows(self.samples, lengths, *self.reach)
         return locked_waves(signals, around, self.basis, self.signs, self.pools)
+
+    def on(self, prepared: Prepared) -> "Events":
+        """Return the same events with the waves of another working copy of the recording."""
+        whitened = self.cut(prepared.data.z, prepared.lengths)
+        waves = replace(self.waves, values=_on_sensors(prepared, whitened))
+        before, after = (one.chance[prepared.is_used].sum() for one in (self.waves, waves))
+        return replace(self, waves=waves, map_noise=float(np.sqrt(before / (after + 1e-300))))
 
     def repeated(self, waves: Array, lengths: Array) -> Array:
         """Return time courses that have these waves, one in each row, at every event."""
@@ -148,18 +158,20 @@ def cut_events(
     pools = np.arange(len(samples)) * min(len(samples), _MOST_POOLS) // len(samples)
     around = windows(samples, prepared.lengths, *reach)
     basis, signs = cosine_basis(size, len(freqs)), np.sign(weights)
-    values = locked_waves(prepared.data.z, around, basis, signs, pools)
+    values = _on_sensors(prepared, locked_waves(prepared.data.z, around, basis, signs, pools))
     return Events(
-        samples, signs, reach, freqs, pools, _on_sensors(prepared, values, samples, weights, pools)
+        samples, signs, reach, freqs, pools, _with_votes(prepared, values, samples, weights, pools)
     )
 
 
-def _on_sensors(
-    prepared: Prepared, whitened: Array, samples: Array, weights: Array, pools: Array
+def _on_sensors(prepared: Prepared, whitened: Array) -> Array:
+    return (prepared.mixing * prepared.has_field[:, np.newaxis]).astype(whitened.dtype) @ whitened
+
+
+def _with_votes(
+    prepared: Prepared, values: Array, samples: Array, weights: Array, pools: Array
 ) -> Waves:
     """Return the waves on the sensors, weighted by the inverse of the variance of their noise."""
-    mixing = prepared.mixing * prepared.has_field[:, np.newaxis]
-    values = mixing.astype(whitened.dtype) @ whitened
     used = values[:, prepared.is_used]
     typical = np.median(used[:: len(used) // _TYPICAL_POOLS + 1], axis=0)
     own = (typical @ np.linalg.eigh(typical.T @ typical)[1][:, -1]).astype(float)
@@ -167,7 +179,7 @@ def _on_sensors(
     noise = (np.vecdot(used, used).sum(axis=1) - np.vecdot(own, own)).astype(float)
     usual = np.median(noise) + ROUNDING * np.median(np.vecdot(own, own)) + 1e-30
     votes = np.bincount(pools, abs(weights)) * usual / np.maximum(noise, usual)
-    votes = np.outer(votes, np.ones(len(mixing)))
+    votes = np.outer(votes, np.ones(values.shape[1]))
     for channel, spans in prepared.lapses.items():
         is_faulty = covered(spans + np.array([-1, 1]) * round(prepared.sfreq), samples)
         votes[pools[is_faulty], channel] = 0

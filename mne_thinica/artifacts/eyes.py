@@ -1,18 +1,21 @@
 """What blinks and saccades share: from a rough map to events, each judged by itself, and back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.data.linalg import Array, unit_rows
-from .evidence import log_odds
+from .events import Events
+from .evidence import SURE, log_odds
+from .findings import Verdict
 from .prepared import Prepared
 from .transients import crowding
 
 HIGHEST = 32.0  # Hz, above which the eyes' own field has no power to speak of
 LEAST_HEIGHT = 3.5  # times the background, for a peak to be looked at
+LEAST_EVENTS = 4  # for waves to count as recurring
 _ROUNDS = 3
 _SETTLED = 0.99  # the likeness of two maps that lead to the same events
 
@@ -66,6 +69,25 @@ class Candidate:
         """Their signed weights: a huge event counts for less than a usual one."""
         sizes = abs(self.heights) / np.median(abs(self.heights))
         return np.sign(self.heights) * np.minimum(sizes, 2 / sizes)
+
+
+class Judged(NamedTuple):
+    """A candidate, its features, their verdict, and its waves if those were cut out."""
+
+    candidate: Candidate
+    features: dict[str, float]
+    verdict: Verdict
+    events: Events | None = None
+
+
+def until_sure(proposals: Iterable[Judged]) -> list[Judged]:
+    """Return the proposals up to the first that leaves no need for more."""
+    tried = []
+    for one in proposals:
+        tried.append(one)
+        if one.verdict.score > SURE:
+            break
+    return tried
 
 
 @dataclass(frozen=True)

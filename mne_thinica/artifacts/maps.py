@@ -9,13 +9,13 @@ from ..core.data.numerics import NEGLIGIBLE
 from ..core.tica.optimizers import Stopping
 from .detections import Detection, Detections
 from .events import Events, Waves
+from .eyes import LEAST_EVENTS
 from .prepared import Prepared
 from .registry import ARTIFACTS
 from .safety import is_spared
 
 ABOVE_CHANCE = 1.45  # a map's size in the average, over that which noise alone gives
 _MAP_ERROR = 0.003  # the share of a main map's power that is not worth estimating
-_LEAST_EVENTS = 4
 _SHUFFLES = 16  # with six, chance itself was off by a tenth
 
 
@@ -71,7 +71,7 @@ def repeating_maps(
     average = free @ waves.average * emphasis
     axes, sizes, shapes = np.linalg.svd(noise.whitener @ average, full_matrices=False)
     maps = unit_rows(shapes[:most] @ average.T).T
-    if len(waves) < _LEAST_EVENTS:
+    if len(waves) < LEAST_EVENTS:
         return maps, np.zeros(maps.shape[1])
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (_SHUFFLES, len(waves)))
     shuffled = noise.whitener @ free @ np.tensordot(signs, waves.deviations, 1) * emphasis

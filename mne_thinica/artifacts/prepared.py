@@ -19,6 +19,7 @@ from ..core.signal.covariance import robust_covariance
 from ..core.signal.events import locked_waves, windows
 from ..core.signal.filters import band_pass
 from ..core.tica.guided import NoiseCovariance
+from ..core.signal.rhythms import without_rhythms
 from ..core.tica.solver import Options, solve
 from ..quality.faults import WINDOW
 from ..quality.screening import Screening
@@ -88,6 +89,14 @@ class Prepared:
         changed = ("blinks", "noise")
         vars(other).update({name: one for name, one in vars(self).items() if name not in changed})
         return other
+
+    def for_the_eyes(self) -> "Prepared":
+        """Return the data without steady rhythms, which hide the eyes and spoil their maps."""
+        slow = self.transients
+        z = without_rhythms(self.data.z, self.sfreq, slow.points, self.sfreq / slow.step)
+        if z is self.data.z:
+            return self
+        return replace(self, data=replace(self.data, z=z, is_white=False))
 
     def after_search(self) -> "Prepared":
         """Return the same data without the samples that were set aside for the search."""

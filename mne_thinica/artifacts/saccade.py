@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.constants import kilo
@@ -15,21 +15,13 @@ from ..core.signal.events import robust_scores, windows
 from . import eyes, origin
 from .detections import Detection, Detections
 from .events import Events, cut_events
-from .evidence import SURE, weigh
-from .eyes import Candidate, Kind, Peaks
+from .evidence import weigh
+from .eyes import Candidate, Judged, Kind, Peaks
 from .findings import Verdict
 from .prepared import Prepared
 
 _STEP = 0.08  # seconds on either side of a step, over which it is measured
 _REACH = 0.2  # seconds on either side that it fills
-
-
-class Judged(NamedTuple):
-    """A candidate, its features and their verdict."""
-
-    candidate: Candidate
-    features: dict[str, float]
-    verdict: Verdict
 
 
 def _peaks(prepared: Prepared, sideways: bool, course: Array, pattern: Array) -> Peaks:
@@ -160,10 +152,7 @@ def find(prepared: Prepared, earlier: Detections) -> Detections:
                     beside_blinks(prepared, stopped[:, blinks[0]], np.delete(stopped, blinks, 1))
                 ]
             elif known.room(prepared):
-                for one in proposals(prepared, person, stopped, sideways=sideways):
-                    tried.append(one)
-                    if one.verdict.score > SURE:
-                        break
+                tried = eyes.until_sure(proposals(prepared, person, stopped, sideways=sideways))
             best = max(tried, key=lambda one: one.verdict.score, default=None)
             if best and best.verdict.holds:
                 events = cut(prepared, best.candidate.samples, best.candidate.votes)

@@ -13,7 +13,7 @@ from .detections import Detections
 from .maps import with_maps
 from .prepared import Prepared
 from .references import find_array, find_channel
-from .registry import ARTIFACTS, NAMES, members
+from .registry import ARTIFACTS, NAMES, is_ocular, members
 
 AUTO = ("eog", "ecg")
 STOPPING = Stopping(max_iter=500, tol=1e-4, precision=1e-14)
@@ -89,7 +89,10 @@ def find_targets(
     by_name = {label for labels in kinds.values() for label in labels}
     found, prepared = Detections(), replace(prepared, data=replace(prepared.data))
 
-    def extended(new: Detections, labels: list[str]) -> Detections:
+    has_eyes = any(map(is_ocular, kinds)) and prepared.is_used.sum() > 1
+    calm = prepared.for_the_eyes() if has_eyes else prepared
+
+    def extended(new: Detections, labels: list[str], prepared: Prepared) -> Detections:
         known = found + replace(new, found=())
         for one in new.found:
             one = with_maps(one, prepared, known, stopping)
@@ -99,12 +102,14 @@ def find_targets(
     for label, target in targets.items():
         if label not in by_name:
             find: Any = find_channel if isinstance(target, str) else find_array
-            found = extended(find(prepared, found, label, target), [label])
+            found = extended(find(prepared, found, label, target), [label], prepared)
     for kind, artifact in ARTIFACTS.items():
         if kind in kinds and (prepared.is_used.sum() > 1 or not artifact.window):
-            new = module_of(kind).find(prepared, found)
+            new = module_of(kind).find(calm if is_ocular(kind) else prepared, found)
             if kind == "blink" and new.found:
-                prepared = prepared.without_blinks(new.spans)
-            found = extended(replace(new, sought=(kind,)), kinds[kind])
-    found += brain_waves(prepared, found)
-    return prepared.after_search(), found
+                is_same, prepared = calm is prepared, prepared.without_blinks(new.spans)
+                calm = prepared if is_same else calm.without_blinks(new.spans)
+            new = replace(new, sought=(kind,))
+            found = extended(new, kinds[kind], calm if is_ocular(kind) else prepared)
+    found += brain_waves(calm, found)
+    return prepared.after_search(), found if calm is prepared else found.on(prepared)

@@ -52,12 +52,12 @@ class Metric:
 
 @dataclass(frozen=True)
 class Transients:
-    """The channels ``rows``, at 2 to 10 Hz or so and with a point at each of some ``instants``."""
+    """The channels ``rows``, at 2 to 10 Hz or so and with a point for every ``step`` samples."""
 
     rows: Array
     is_eeg: Array
     points: Array
-    instants: Array
+    step: int
 
     @classmethod
     def of(
@@ -69,7 +69,7 @@ class Transients:
         blocks = z[:, : z.shape[1] // size * size].reshape(len(z), -1, size)
         points = mixing[rows].astype(z.dtype) @ (blocks @ np.full(size, 1 / size, z.dtype))
         points -= uniform_filter1d(points, round(APART / _STEP) + 1)
-        return cls(rows, is_eeg, points, size * np.arange(points.shape[1]) + size // 2)
+        return cls(rows, is_eeg, points, size)
 
     def _centring(self, rows: Array) -> Array:
         is_eeg = self.is_eeg[rows] * (self.is_eeg[rows].sum() > 3)
@@ -99,6 +99,9 @@ class Transients:
 
     def metric_of(self, rows: Array) -> Metric:
         """Return the metric of some of the channels."""
+        return self.metric if np.array_equal(rows, self.rows) else self._metric(rows)
+
+    def _metric(self, rows: Array) -> Metric:
         places, centring = np.searchsorted(self.rows, rows), self._centring(rows)
         variances, axes = np.linalg.eigh(
             centring @ self.background[np.ix_(places, places)] @ centring
@@ -110,7 +113,7 @@ class Transients:
     @cached_property
     def metric(self) -> Metric:
         """The metric of all the channels."""
-        return self.metric_of(self.rows)
+        return self._metric(self.rows)
 
     def sized(self, pattern: Array) -> Array:
         """Give a map the size of a wave that just stands out."""
@@ -118,13 +121,18 @@ class Transients:
         usual = np.median(variances[variances >= ROUNDING * variances[-1]])
         return pattern * np.sqrt(3 * usual / _MISFIT) / (self.metric.size(pattern) + 1e-30)
 
+    @cached_property
+    def _whitened(self) -> Array:
+        white = self.metric.whitener(self.sized(self.metric.axes[-1]))[:, self.rows]
+        return uniform_filter1d(white.astype(self.points.dtype) @ self.points, 2)
+
     def recurring(self, gaps: Array) -> Iterator[tuple[Array, int]]:
         """Yield the maps that the largest waves outside some spans share, and how many do."""
-        white = self.metric.whitener(self.sized(self.metric.axes[-1]))[:, self.rows]
-        whitened = uniform_filter1d(white.astype(self.points.dtype) @ self.points, 2)
+        whitened = self._whitened
+        instants = self.step * np.arange(whitened.shape[1]) + self.step // 2
         power = np.einsum("ct,ct->t", whitened, whitened)
         power /= np.median(power) + 1e-30
-        peaks = highest_peaks(power * ~covered(gaps, self.instants), 2, APART / _STEP)
+        peaks = highest_peaks(power * ~covered(gaps, instants), 2, APART / _STEP)
         # The background makes small waves look less alike than they are.
         shapes = unit_rows(whitened[:, peaks].T) / np.sqrt(1 - 1 / power[peaks, np.newaxis])
         # A blink stands alone, where a movement has many peaks.

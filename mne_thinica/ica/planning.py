@@ -8,7 +8,7 @@ import numpy as np
 from mne.preprocessing import ICA
 from mne.utils import logger
 
-from ..adapters.private import loaded_data
+from ..adapters.private import loaded_data, pick_info
 from ..adapters.recordings import Instance, marked_spans, match_channels, unbroken, whole
 from ..adapters.sensors import check_compensation
 from ..artifacts.registry import REMOVALS, component_labels
@@ -17,7 +17,8 @@ from ..core.data.linalg import Array
 from ..core.data.segments import Segments, runs_of
 from ..core.data.threads import block_threads
 from ..quality import faults
-from ..quality.screening import find_faults, finite
+from ..quality.screening import finite, scan
+from ..quality.verdicts import judge
 from ..removal.filters import BandFilter, all_maps, owned_by, subtraction
 from ..removal.patching import SensorModel, harmful, leaks, patched, with_tails
 from ..removal.wavelet import artifact_parts
@@ -188,23 +189,25 @@ def _without_faults(
         segments = finite(_split_at_gaps(segments, segments.spans, ~is_always & is_used, 0))
     else:
         groups = faults.sensor_groups(model.types.tolist())
-        scan = partial(
-            find_faults,
-            info=inst.info,
+        info = pick_info(inst.info, picks)
+        plain_faults = partial(
+            scan,
+            info=info,
             groups=groups,
             marked=marked_spans(inst, names),
             is_rereferenced=is_rereferenced,
         )
-        windows = scan(segments)
+        windows = plain_faults(segments)
         if (is_gap := (windows.faults == faults.NOT_FINITE).mean(axis=1) > 0.5).any():
             segments = _split_at_gaps(
                 segments, windows.runs(is_gap), np.ones(len(picks), bool), 0.5
             )
-            windows = scan(segments) if segments.n_samples else windows
+            windows = plain_faults(segments) if segments.n_samples else windows
         spatial = [one for one in filters if not one.lead]
         is_faulty = is_used & harmful(
             windows,
             groups,
+            partial(judge, segments, windows, info, groups),
             lambda: np.max([leaks(one.maps, one.weights, groups) for one in spatial], axis=0),
         )
         is_always = np.asarray(is_faulty.all(axis=0))

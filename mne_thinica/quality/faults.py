@@ -1,28 +1,22 @@
-"""Where one sensor does what no other does, found in one pass over every sample.
+"""What each channel does in each window of time, and the faults that it shows by itself."""
 
-Whatever happens in the head or at the eyes reaches several sensors. So a window is faulty in a
-channel that is not finite there, that is flat, or that is far larger than the rest and alone in it.
-"""
-
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.data.linalg import Array
-from ..core.data.numerics import QUARTER, some_of
+from ..core.data.numerics import QUARTER, ROUNDING, some_of
 from ..core.data.segments import Segments, runs_of, spans_of
 from ..core.data.threads import map_blocks
 
 WINDOW = 0.5  # seconds
-KINDS = ("", "glitch", "flat", "not finite", "marked bad")
-GLITCH, FLAT, NOT_FINITE, MARKED = 1, 2, 3, 4
+KINDS = ("", "glitch", "noisy", "clipped", "flat", "not finite", "marked bad")
+GLITCH, NOISY, CLIPPED, FLAT, NOT_FINITE, MARKED = range(1, len(KINDS))
+DRIFTING = "drifting"
 LEAST_CHANNELS = 4  # of one type; fewer cannot outvote one
-_FLAT = 0.02  # of the median channel's range
-_LARGE = 4.0  # times the median channel's range, for a glitch or a drift
-_GAP = 2.5  # between the faulty channels' ranges and the largest of the rest
-_SHARED = 0.2  # the share of a wave that makes another sensor a witness of it
-_ALIKE = 0.85  # the correlation that does so between two large waves
-_LEAST_WINDOWS = 8  # to show a drift
+_FLAT = 0.02  # of a usual range
+_LARGE = 4.0  # times the median channel's size, for a channel to stand out
 
 
 @dataclass(frozen=True)
@@ -66,9 +60,19 @@ class Windows:
         runs = runs_of(mask)
         return np.c_[self.spans[runs[:, 0], 0], self.spans[runs[:, 1] - 1, 1]]
 
+    def visit(self, segments: Segments, function: Callable[[Array, Array, Array], None]) -> None:
+        """Read every window. ``function`` gets some rows, their block, and their edges in it."""
+
+        def read(rows: Array) -> None:
+            first = self.spans[rows[0], 0]
+            function(rows, segments.read(first, self.spans[rows[-1], 1]), self.spans[rows] - first)
+
+        blocks = self.spans[:, 0] // segments.block_size
+        map_blocks(read, np.split(np.arange(len(blocks)), np.flatnonzero(np.diff(blocks)) + 1))
+
 
 def scan(segments: Segments, sfreq: float, groups: list[Array]) -> Windows:
-    """Read every sample, and judge each channel in each window.
+    """Read every sample, and find where a channel is flat or not finite.
 
     Parameters
     ----------
@@ -90,9 +94,7 @@ def scan(segments: Segments, sfreq: float, groups: list[Array]) -> Windows:
     shape = len(spans), segments.n_channels
     windows = Windows(spans, np.empty(shape), np.empty(shape), np.zeros(shape, np.int8))
 
-    def measure(rows: Array) -> None:
-        first = spans[rows[0], 0]
-        block, edges = segments.read(first, spans[rows[-1], 1]), spans[rows] - first
+    def measure(rows: Array, block: Array, edges: Array) -> None:
         cuts, which = np.unique(edges.ravel()[:-1], return_inverse=True)
         with np.errstate(invalid="ignore", over="ignore"):
             high, low, total = (
@@ -101,64 +103,49 @@ def scan(segments: Segments, sfreq: float, groups: list[Array]) -> Windows:
             )
             ranges = high - low
         is_finite = np.isfinite(ranges)
-        windows.ranges[rows] = ranges = np.where(is_finite, ranges, 0)
+        windows.ranges[rows] = np.where(is_finite, ranges, 0)
         windows.means[rows] = np.where(is_finite, total, 0) / np.diff(edges)
-        faults = np.where(is_finite, 0, NOT_FINITE)
-        for group in groups:
-            ordered = np.sort(ranges[:, group], axis=1)[:, ::-1]
-            usual = ordered[:, [len(group) // 2]]
-            faults[:, group] += FLAT * ((ranges[:, group] < _FLAT * usual) & is_finite[:, group])
-            counts = _outstanding(ordered)
-            for row in np.flatnonzero(counts):
-                alone = solitary(
-                    block[group, edges[row, 0] : edges[row, 1]], ranges[row, group], counts[row]
-                )
-                faults[row, group[alone]] = GLITCH
-        windows.faults[rows] = faults
+        windows.faults[rows] = np.where(is_finite, 0, NOT_FINITE)
 
-    blocks = spans[:, 0] // segments.block_size
-    map_blocks(measure, np.split(np.arange(len(spans)), np.flatnonzero(np.diff(blocks)) + 1))
+    windows.visit(segments, measure)
+    for group in groups:
+        is_flat = _is_flat(windows.ranges[:, group]) & (windows.faults[:, group] == 0)
+        windows.faults[:, group] += FLAT * is_flat.astype(np.int8)
     return windows
 
 
-def _outstanding(ordered: Array) -> Array:
-    """Count the sizes in each descending row that stand above a gap, at most a quarter of them."""
-    most, usual = int(QUARTER * ordered.shape[1]), ordered[:, [ordered.shape[1] // 2]]
-    top = ordered[:, :most]
-    is_gap = (top > _GAP * ordered[:, 1 : most + 1]) & (top > _LARGE * usual) & (usual > 0)
-    return (is_gap * np.arange(1, most + 1)).max(axis=1)
+def _is_flat(ranges: Array) -> Array:
+    """Tell where a channel is far smaller than it is at times, and than the others are then."""
+    own = np.quantile(some_of(ranges), 1 - QUARTER / 3, axis=0)
+    if not own.any():
+        return ranges < 0
+    is_dead = own <= ROUNDING * np.median(own[own > 0])
+    others = np.sort(ranges[:, ~is_dead], axis=1)[:, [(~is_dead).sum() // 2]]
+    return ranges < _FLAT * np.where(is_dead, others, np.minimum(own, others))
 
 
-def solitary(waves: Array, sizes: Array, count: int) -> Array:
-    """Return those of the ``count`` largest channels whose wave no other channel shares."""
-    largest = np.argsort(-sizes)[:count]
-    with np.errstate(invalid="ignore"):
-        waves = waves - waves.mean(axis=1, keepdims=True)
-    waves[~np.isfinite(waves[:, 0])] = 0
-    waves /= sizes[largest[0]]
-    waves -= np.partition(waves, len(waves) // 2, axis=0)[len(waves) // 2]  # whatever the reference
-    power = np.vecdot(waves, waves) + 1e-30
-    products = abs(waves[largest] @ waves.T)
-    is_witness = products > _SHARED * power[largest, np.newaxis]
-    is_witness[:, largest] &= products[:, largest] ** 2 > _ALIKE**2 * np.outer(
-        power[largest], power[largest]
-    )
-    is_witness[np.arange(count), largest] = False
-    return largest[~is_witness.any(axis=1)]
+def stand_out(sizes: Array) -> Array:
+    """Tell which sizes in each row are large, and far above all but a quarter of the others."""
+    ordered, count = np.sort(sizes, axis=-1), sizes.shape[-1]
+    usual, most = ordered[..., [(count - 1) // 2]], int(QUARTER * count)
+    top, below = ordered[..., -most:], ordered[..., -most - 1 : -1]
+    is_gap = (top > 2 * below) & (top > _LARGE * usual) & (usual > 0)
+    return sizes >= np.where(is_gap, top, np.inf).min(axis=-1, keepdims=True)
 
 
-def drifting(windows: Windows, groups: list[Array]) -> Array:
-    """Return the channels that wander far, and alone, more slowly than a window shows."""
-    found = [np.empty(0, int)]
-    for group in groups if len(windows.spans) >= _LEAST_WINDOWS else ():
-        is_sound = ~windows.faults[:, group].astype(bool)
-        means = windows.means[:, group]
-        centre = (means * is_sound).sum(axis=0) / np.maximum(is_sound.sum(axis=0), 1)
-        means = ((means - centre) * is_sound).T
-        sizes = np.maximum(np.ptp(means, axis=1), np.median(some_of(windows.ranges)[:, group]))
-        if count := int(_outstanding(np.sort(sizes)[np.newaxis, ::-1])[0]):
-            found.append(group[solitary(means, sizes, count)])
-    return np.concatenate(found)
+def usual_change(means: Array) -> Array:
+    """Return by how much each column moves in a long while. A single step does not count."""
+    means = some_of(means)
+    lags = [lag for power in range(3) if (lag := int(QUARTER * len(means)) >> power) > 1]
+    changes = [np.median(abs(means[lag:] - means[:-lag]), axis=0) for lag in lags]
+    return np.max([0 * means[0], *changes], axis=0)
+
+
+def wandering(windows: Windows, group: Array) -> tuple[Array, Array]:
+    """Return how far some channels drift, and which stand out in that."""
+    sizes = usual_change(windows.means[:, group])
+    usual = np.median(some_of(windows.ranges)[:, group])
+    return sizes, stand_out(np.maximum(sizes, usual / 2))
 
 
 def sensor_groups(types: list[str]) -> list[Array]:

@@ -10,17 +10,16 @@ from scipy.ndimage import binary_dilation
 
 from ..adapters.recordings import Recording, is_raw, marked_spans
 from ..core.data.glitches import find_padding
-from ..core.data.linalg import Array, unit_rows
-from ..core.data.numerics import some_of
+from ..core.data.linalg import Array
+from ..core.data.numerics import QUARTER, some_of
 from ..core.data.segments import Segments, covered
 from . import faults
 from .faults import Windows
+from .verdicts import judge
 
-_NOISY, _LARGER = 4.5, 2.0  # a noisy channel's noise and size, in times the median channel's
-_ALONE = 0.55  # its correlation with the most alike channel
-_BRIDGED = 0.1  # of the usual difference between the two most alike channels
-_BAD_SHARE = 0.5  # of the time; beyond it a channel is bad as a whole
-_UNUSED_SHARE = 0.08  # beyond it, leaving out the channel costs less than leaving out its spans
+_UNUSED_SHARE = (
+    0.08  # of the time. Beyond it, leaving out the channel costs less than leaving out its spans
+)
 _GROSS, _ENORMOUS = 2.2, 100.0  # times the usual size: on most channels, and on any
 _SMEARED = 40.0
 _BURST_WEIGHT = 30.0  # the most power that a gross window counts with, in usual windows
@@ -31,10 +30,8 @@ _WILD, _BRIEF = 10.0, 0.1  # wild samples: times the usual size, and their share
 _SMEAR = 4  # windows, over which a high-pass filter spreads what is huge
 _MOVED = 0.1  # of a channel's usual range, by which that moves a window's mean
 _SLOW = 0.02  # of a window's range: the most that its mean over seconds moves after a high-pass
-_SAMPLE_VALUES = 2**18
 _NEARLY_ALWAYS = 0.9  # of the time
 _MOST_LOST = 0.3  # of the time, that the faults of the used channels may take from a fit
-_SAMPLE_WINDOWS = (8, 48)  # the fewest and the most
 
 
 @dataclass(frozen=True)
@@ -49,6 +46,8 @@ class Screening:
         The faults of single channels, window by window.
     bad : dict of str
         The reason for each channel, by its index, that is faulty as a whole.
+    at_times : dict of str
+        The same for the channels that are faulty for much of the time, and sound for the rest.
     is_unused : array of bool
         The channels that no filter may use: the bad ones, and those that are often faulty.
     is_gross : array of bool
@@ -61,6 +60,7 @@ class Screening:
     recording: Recording
     windows: Windows
     bad: dict[int, str]
+    at_times: dict[int, str]
     is_unused: Array
     is_gross: Array
     bursts: Array
@@ -112,21 +112,21 @@ class Screening:
         found = [(a, b, "BAD_gross", ()) for a, b in windows.runs(self.is_gross).tolist()]
         spans: list[tuple[int, int, str, tuple[str, ...]]] = list(found)
         for channel in set(np.flatnonzero(windows.faults.any(axis=0)).tolist()) - self.bad.keys():
-            for kind in (faults.GLITCH, faults.FLAT, faults.NOT_FINITE):
+            for kind in range(faults.GLITCH, faults.MARKED):
                 label = "BAD_" + faults.KINDS[kind].replace(" ", "_")
                 runs = windows.runs(windows.faults[:, channel] == kind).tolist()
                 spans += [(start, stop, label, (names[channel],)) for start, stop in runs]
         return spans
 
 
-def find_faults(
+def scan(
     segments: Segments,
     info: mne.Info,
     groups: list[Array],
     marked: list[tuple[int, float, float]],
     is_rereferenced: bool = False,
 ) -> Windows:
-    """Scan the samples, with the user's ``marked`` spans as faults and a zero reference as none."""
+    """Find the plain faults, with the user's ``marked`` spans as faults and a zero reference as none."""
     windows = faults.scan(segments, info["sfreq"], groups)
     if is_rereferenced or info["custom_ref_applied"]:
         windows.excuse_reference()
@@ -141,16 +141,16 @@ def screen(recording: Recording) -> Screening:
         recording = recording.without(find_padding(recording.segments))
     segments, info = recording.segments, recording.info
     groups = faults.sensor_groups(info.get_channel_types())
-    windows = find_faults(segments, info, groups, marked_spans(recording.inst, info.ch_names))
-    shares = (windows.faults > 0).mean(axis=0)
-    bad: dict[int, str] = {}
-    for group in groups:
-        bad |= _noisy_or_bridged(recording, windows, group[shares[group] < _BAD_SHARE])
-    bad |= dict.fromkeys(faults.drifting(windows, groups).tolist(), "drifting")
-    for channel in np.flatnonzero(shares >= _BAD_SHARE).tolist():
-        kind = np.bincount(windows.faults[:, channel])[1:].argmax() + 1
-        if shares[channel] > _NEARLY_ALWAYS or kind == faults.GLITCH:
-            bad[channel] = "noisy" if kind == faults.GLITCH else faults.KINDS[kind]
+    windows = scan(segments, info, groups, marked_spans(recording.inst, info.ch_names))
+    bad = judge(segments, windows, info, groups)
+    shares, at_times = (windows.faults > 0).mean(axis=0), {}
+    for channel in np.flatnonzero(shares >= QUARTER).tolist():
+        kind, share = np.bincount(windows.faults[:, channel])[1:].argmax() + 1, shares[channel]
+        reason = faults.KINDS[max(kind, faults.NOISY)]
+        if share > (_NEARLY_ALWAYS if kind >= faults.FLAT else 1 / 2):
+            bad[channel] = reason if kind > faults.NOISY else bad.get(channel, reason)
+        elif kind != faults.MARKED and channel not in bad:
+            at_times[channel] = f"{reason} {share:.0%} of the time"
     is_unused = (shares > _UNUSED_SHARE) | np.isin(range(len(shares)), list(bad))
     while windows.faults[:, ~is_unused].any(axis=1).mean() > _MOST_LOST:
         is_unused[(shares * ~is_unused).argmax()] = True
@@ -159,43 +159,8 @@ def screen(recording: Recording) -> Screening:
             "Fewer than two channels hold a signal for most of the time. The others are flat, "
             "not finite or marked as bad."
         )
-    return Screening(recording, windows, bad, is_unused, *_gross(segments, windows, ~is_unused))
-
-
-def _noisy_or_bridged(recording: Recording, windows: Windows, group: Array) -> dict[int, str]:
-    """Judge each channel by the one that is most like it."""
-    if len(group) < faults.LEAST_CHANNELS:
-        return {}
-    quiet = windows.spans[
-        ~windows.faults[:, group].any(axis=1) & (np.diff(windows.spans)[:, 0] > 2)
-    ]
-    count = np.clip(
-        _SAMPLE_VALUES // len(group) // max(int(np.diff(windows.spans).max()), 1), *_SAMPLE_WINDOWS
-    )
-    picked = quiet[:: max(len(quiet) // count, 1)].tolist()
-    if not picked:
-        return {}
-    blocks = [recording.segments.read(*span)[group] for span in picked]
-    blocks = [block - block.mean(axis=1, keepdims=True) for block in blocks]
-    sizes = np.median([block.std(axis=1) for block in blocks], axis=0)
-    if not (usual := np.median(sizes)):
-        return {}
-    waves = np.hstack([unit_rows(block) for block in blocks])
-    likeness = (abs(waves @ waves.T) / len(blocks) * (1 - np.eye(len(group)))).max(axis=1)
-    noise = sizes * np.sqrt(np.maximum(1 - likeness**2, 0))
-    # Muscle adds to a channel's own noise too, but leaves it most of what its neighbours have.
-    is_noisy = (noise > _NOISY * np.median(noise)) & (likeness < _ALONE) & (sizes > _LARGER * usual)
-    found = dict.fromkeys(group[is_noisy].tolist(), "noisy")
-    changes = np.hstack([np.diff(block) for block in blocks]) / usual
-    products = changes @ changes.T
-    power = products.diagonal()
-    distances = np.sqrt(abs(power + power[:, np.newaxis] - 2 * products))
-    np.fill_diagonal(distances, np.inf)
-    is_bridged = np.triu(distances < _BRIDGED * np.median(distances.min(axis=1)))
-    if recording.info.get_channel_types(group[:1]) == ["eeg"]:
-        for first, second in group[np.argwhere(is_bridged)].tolist():
-            found[second] = f"bridged with {recording.info.ch_names[first]}"
-    return found
+    gross = _gross(segments, windows, ~is_unused)
+    return Screening(recording, windows, bad, at_times, is_unused, *gross)
 
 
 def is_high_passed(windows: Windows) -> bool:
@@ -258,7 +223,9 @@ def _gross(segments: Segments, windows: Windows, is_used: Array) -> tuple[Array,
 def bad_channels(screenings: Sequence[Screening]) -> dict[str, str]:
     """Return the reason for each channel that is bad in any run, by its name."""
     return {
-        one.recording.info.ch_names[i]: one.bad[i] for one in screenings for i in sorted(one.bad)
+        one.recording.info.ch_names[index]: reason
+        for one in screenings
+        for index, reason in sorted((one.bad | one.at_times).items())
     }
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.data.linalg import Array
-from ..core.data.numerics import NEGLIGIBLE, ROUNDING, robust_spread
+from ..core.data.numerics import NEGLIGIBLE, ROUNDING, robust_spread, some_of
 from ..core.data.segments import Segments, runs_of
 from ..quality import faults
 from ..quality.faults import Windows
@@ -100,21 +100,33 @@ def leaks(maps: Array, weights: Array, groups: list[Array]) -> Array:
     return gains
 
 
-def harmful(windows: Windows, groups: list[Array], gains: Callable[[], Array]) -> Array:
-    """Return, for each window and channel, whether a fault there would reach the other channels."""
-    is_faulty, drifts = windows.faults > faults.GLITCH, faults.drifting(windows, groups)
-    if not (len(drifts) or (windows.faults == faults.GLITCH).any()):
-        return is_faulty
-    leaking = gains()
+def harmful(
+    windows: Windows,
+    groups: list[Array],
+    judge: Callable[[], dict[int, str]],
+    gains: Callable[[], Array],
+) -> Array:
+    """Return, for each window and channel, whether a fault there would reach the other channels.
+
+    Only what stands out in size can. Most recordings have nothing of the kind, and so are spared
+    the ``judge``, which adds to the windows' faults and names the lasting ones.
+    """
+    is_faulty, is_large = windows.faults >= faults.FLAT, np.zeros(windows.faults.shape, bool)
+    usual, drifts = np.zeros(windows.ranges.shape), np.zeros(windows.ranges.shape[1])
     for group in groups:
-        usual = np.median(windows.ranges[:, group], axis=1, keepdims=True)
-        is_felt = windows.ranges[:, group] * leaking[group] > usual / 2
-        is_faulty[:, group] |= (windows.faults[:, group] == faults.GLITCH) & is_felt
-        own = np.intersect1d(drifts, group)
-        is_faulty[:, own] |= (
-            np.ptp(windows.means[:, own], axis=0) * leaking[own] > np.median(usual) / 2
+        ranges = windows.ranges[:, group]
+        is_large[:, group] = faults.stand_out(ranges) & ~is_faulty[:, group]
+        usual[:, group] = np.sort(ranges, axis=1)[:, [len(group) // 2]]
+        drifts[group] = (
+            np.ptp(windows.means[:, group], axis=0) * faults.wandering(windows, group)[1]
         )
-    return is_faulty
+    if not (is_large.any() or drifts.any()):
+        return is_faulty
+    bad, leaking = judge(), gains()
+    is_bad = np.isin(range(len(drifts)), list(bad))
+    is_own = is_bad | np.isin(windows.faults, (faults.GLITCH, faults.NOISY))
+    is_faulty |= is_large & is_own & (windows.ranges * leaking > usual / 2)
+    return is_faulty | (is_bad & (drifts * leaking > np.median(some_of(usual), axis=0) / 2))
 
 
 def with_tails(
@@ -124,7 +136,7 @@ def with_tails(
 
     ``homes`` gives each window's segment. A step that never returns lasts to the segment's end.
     """
-    extended, is_pop = is_faulty.copy(), is_faulty & (windows.faults == faults.GLITCH)
+    extended, is_pop = is_faulty.copy(), is_faulty & (windows.faults < faults.FLAT)
     for channel in np.flatnonzero(is_pop.any(axis=0)):
         is_own = np.arange(is_faulty.shape[1]) == channel
         errors = windows.means @ (is_own - model.prediction(is_own, is_used & ~is_own)[0])

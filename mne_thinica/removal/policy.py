@@ -29,6 +29,7 @@ _MOST_BLINK_LEFT = 0.2  # of the average
 _MOST_UNSURE = 0.25  # the same, with what the error of its map may leave
 _MOST_LEFT_IN_PART = 0.15  # that is surely left on any channel in any part of the time
 _UNCERTAIN = 0.65  # the probability of the eyes
+_MOST_WAVES_LOST = 0.33  # of recurring brain waves
 _MOST_LEFT = 0.5  # of any other artifact
 _MOST_ALPHA_CHANGE = 0.1  # of the power at the back of the head
 _MOST_GROWTH = 1.1  # of any channel's RMS
@@ -113,7 +114,7 @@ def artifact_concerns(
         average, removed = (
             one.average[is_used] for one in (waves.events.waves, footprint.removed(waves.events))
         )
-        if (lost := np.vdot(average, removed) / np.vdot(average, average)) > 1 / 3:
+        if (lost := np.vdot(average, removed) / np.vdot(average, average)) > _MOST_WAVES_LOST:
             yield text.brain_waves_lost(waves, lost)
     for one in found.found:
         if (
@@ -169,7 +170,7 @@ def _about_events(
         is_meg = np.isin(inspection.types, ["mag", "grad"]).any()
         main = np.linalg.svd(events.waves.average[is_used], full_matrices=False)[2][0]
         worst, channel, samples = _worst_part(events.waves, after, main, is_used)
-        error = _map_error(events.waves, after, main, is_used)
+        error = events.map_noise * _map_error(events.waves, after, main, is_used)
         if np.hypot(share, error) > _MOST_UNSURE and not is_meg:
             yield text.FAINT
         elif worst > _MOST_LEFT_IN_PART:

@@ -50,6 +50,15 @@ def left(raw, cleaned, peaks, **electrodes):
     return measures.blink_left(raw, cleaned, peaks, rows)[1]
 
 
+def new_faults(ica, fitted):
+    """Return the bad channels, and the kinds and channels of the spans, that the run did not have."""
+    new, own = (
+        {(note["description"], *note.get("ch_names", ())) for note in one.quality_.bad_spans}
+        for one in (ica, fitted)
+    )
+    return dict(ica.quality_.bad_channels.items() - fitted.quality_.bad_channels.items()), new - own
+
+
 def test_a_sound_run_is_cleaned_linearly_and_raises_no_concern(run, tmp_path):
     raw, peaks, cleaned, ica = run
     quality, removal = ica.quality_, ica.patterns_[:, ica.exclude] @ ica.filters_[ica.exclude]
@@ -61,7 +70,11 @@ def test_a_sound_run_is_cleaned_linearly_and_raises_no_concern(run, tmp_path):
     )
     added = ica.apply(backwards).get_data() + cleaned.get_data() - ica.apply(both).get_data()
     assert abs(added).max() < 1e-9
-    assert (quality.concerns, quality.bad_channels, len(quality.bad_spans)) == ((), {}, 0)
+    # The real run has some noise in FC5 and TP8, and a few pops of 150 µV.
+    assert not quality.concerns and quality.bad_channels.keys() <= {"FC5", "TP8"}
+    assert (
+        quality.bad_spans.duration.sum() <= 5 and "BAD_gross" not in quality.bad_spans.description
+    )
     assert quality.n_events["blink"] == pytest.approx(len(peaks), rel=0.15)
     assert max(quality.left["blink"], left(raw, cleaned, peaks)) < 0.1
     assert ica.converged_ and ica.n_iter_ >= 1 and (np.diff(ica.history_) > 0).all()
@@ -92,7 +105,8 @@ def test_blinks_go_despite_movements_which_are_listed(run, count, seconds, tmp_p
     cleaned, ica = clean(moved.set_meas_date(1e9))
     assert left(moved, cleaned, peaks[~is_moving[peaks]]) < 0.15
     spans = ica.quality_.bad_spans
-    assert set(spans.description) == {"BAD_gross"} and not len(moved.annotations)
+    spans = spans[spans.description == "BAD_gross"]
+    assert not len(moved.annotations) and not new_faults(ica, run[3])[0]
     is_listed = np.isnan(moved.set_annotations(spans).get_data(0, reject_by_annotation="NaN")[0])
     assert (
         is_listed[abs(added).max(axis=0) > 4e-4].mean() > 0.6
@@ -109,7 +123,7 @@ def test_a_drift_stays_in_its_channel(run, shape):
     raw, _, expected, fitted = run
     drift = 2e-3 * (raw.times / raw.times[-1] if shape == "ramp" else np.sin(0.3 * raw.times))
     cleaned, ica = clean(drifting := spoilt(raw, "AF7", drift))
-    assert ica.quality_.bad_channels == {"AF7": "drifting"} and not drifting.info["bads"]
+    assert new_faults(ica, fitted)[0] == {"AF7": "drifting"} and not drifting.info["bads"]
     assert elsewhere(cleaned, expected, "AF7") < 2e-4
     assert elsewhere(fitted.apply(drifting), expected, "AF7") < 2e-4
 
@@ -129,7 +143,8 @@ def test_three_wild_samples_stay_in_their_channel(run, value, in_epochs):
             - ica.apply(raw.copy()).drop_channels("AF7").get_data()
         )
         assert abs(change).max() < 1e-4
-    assert ica.quality_.bad_spans.ch_names.tolist() == [("AF7",)]
+    assert ica.quality_.bad_spans.ch_names.tolist().count(("AF7",)) == 1
+    assert not new_faults(ica, fitted)[0]
 
 
 @pytest.mark.parametrize("how", ["annotated", "unmarked", "bad", "on disk"])
@@ -164,11 +179,10 @@ def test_faulty_channels_are_named_and_still_cleaned(run):
     faulty = spoilt(raw, "AF7", 0.2 * noise(raw, 0, np.inf))
     faulty["C3"], faulty["P4"] = 0.0, faulty.get_data("Pz")
     cleaned, ica = clean(faulty)
-    assert ica.quality_.bad_channels == {
-        "AF7": "noisy",
-        "C3": "flat",
-        "P4": "bridged with Pz",
-    } or ica.quality_.bad_channels == {"AF7": "noisy", "C3": "flat", "Pz": "bridged with P4"}
+    assert new_faults(ica, run[3])[0] in [
+        {"AF7": "noisy", "C3": "flat", second: f"bridged with {first}"}
+        for first, second in (("Pz", "P4"), ("P4", "Pz"))
+    ]
     weights = abs(ica.filters_[ica.exclude]).max(axis=0)
     assert weights[raw.ch_names.index("AF7")] < 1e-9 * weights.max()
     assert (
@@ -245,7 +259,7 @@ def test_any_derivation(run, montage):
     cleaned, ica = clean(derived)
     sizes = real.band(derived.get_data(), 160, 1, 10)[:, peaks].mean(axis=1)
     assert measures.blink_left(derived, cleaned, peaks, abs(sizes) == abs(sizes).max())[1] < 0.2
-    assert ica.quality_.bad_channels == {}
+    assert len(ica.quality_.bad_channels) <= len(run[3].quality_.bad_channels)
 
 
 @doubts_allowed

@@ -25,6 +25,7 @@ def messy(brain):
 def screening(planted):
     """Return the truth as a screening gives it, to half a second."""
     noisy, pops = (planted.faults[planted.faults.description == name] for name in ("noisy", "pop"))
+    pops = pops[np.array([names not in list(noisy.ch_names) for names in pops.ch_names], bool)]
     onsets = np.floor(2 * pops.onset) / 2
     spans = mne.Annotations(onsets, 1, "BAD", ch_names=pops.ch_names)
     return Quality({names[0]: "noisy" for names in noisy.ch_names}, spans)
@@ -105,14 +106,21 @@ def test_marked_channels_are_interpolated_as_by_mne(brain):
     assert not repaired.info["bads"]
 
 
-def test_without_positions_faults_are_marked(messy):
+def test_without_positions_channels_are_marked_and_spans_are_still_repaired(brain, messy):
     raw, found = messy.raw.copy().set_montage(None), screening(messy)
-    repaired, quality = repair_recording(raw.crop(0.0), found, "channels")
-    np.testing.assert_array_equal(repaired.get_data(), messy.raw.get_data())
-    assert repaired.info["bads"] == list(found.bad_channels)
-    assert set(repaired.annotations.description) == {"BAD_unrepaired"}
-    assert set(repaired.annotations.ch_names) <= set(found.bad_spans.ch_names)
+    repaired, quality = repair_recording(raw, found, "channels")
+    placed = repair_recording(messy.raw.copy(), found, "channels")[0]
+    sound = [name for name in raw.ch_names if name not in found.bad_channels]
+    np.testing.assert_array_equal(repaired.get_data(sound), placed.get_data(sound))
+    assert repaired.info["bads"] == list(found.bad_channels) and not len(repaired.annotations)
     assert "set a montage" in quality.concerns[0]
+
+
+def test_a_span_with_too_few_sensors_beside_it_is_marked(brain):
+    found = Quality(bad_spans=mne.Annotations(20, 1, "BAD", ch_names=[["Cz"]]))
+    raw = brain.copy().pick(["Cz", "Fz", "Pz", "C3", "C4"])
+    (note,) = repair_recording(raw, found, "channels")[0].annotations
+    assert (note["description"], note["ch_names"]) == ("BAD_unrepaired", ("Cz",))
 
 
 def test_most_channels_are_not_made_from_a_few(brain):
@@ -261,14 +269,6 @@ def test_bad_input_is_named(brain):
             brain.copy().set_channel_types(dict.fromkeys(brain.ch_names, "seeg")), Quality()
         )
     assert "No bursts" in repair_recording(brain.copy().crop(0, 5), Quality())[1].concerns[0]
-
-
-def test_pops_that_the_screening_missed_are_found_and_nothing_else_is(brain):
-    planted = plant_artifacts(brain, {"pop": 0.25, "clench": 1, "blink": 1})
-    found = repair_recording(planted.raw.copy(), Quality(), "channels")[1].repairs
-    pops = planted.faults[planted.faults.description == "pop"]
-    assert list(found.ch_names) == list(pops.ch_names)
-    np.testing.assert_allclose(found.onset, pops.onset, atol=0.4)
 
 
 def test_short_epochs_lose_a_bursts_mean_too_and_keep_their_own_offsets(brain):

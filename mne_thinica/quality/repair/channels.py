@@ -10,11 +10,14 @@ from scipy.stats import median_abs_deviation
 
 from ...core.data.linalg import Array
 from ...core.data.segments import Segments, runs_of
-from .interpolation import Interpolation
+from .interpolation import Interpolation, Prediction
 
-# In seconds: how far a fault's edges may move out and in, what sets its levels, and the fade.
-_OUTWARD, _INWARD, _FLANK, _FADE = 2.0, 0.6, 0.5, 0.04
-_DEVIATES, _IS_SHARP = 4.0, 8.0  # in robust standard deviations of the interpolation's error
+_EARLIER, _LATER = 2.0, 6.0  # seconds by which a fault's start and its end may move out
+_INWARD = 0.6  # seconds by which they may move in
+_FLANK = 0.5  # seconds beside a fault, which give its electrode's level
+_FADE = 0.04  # seconds
+_DEVIATES, _IS_SHARP = 4.0, 8.0  # in robust standard deviations of the prediction's error
+_SETTLED = 0.03  # of a pop's size
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,11 @@ class ChannelRepair:
         self._spans = np.empty((0, 2), int)
 
     def plan(self, info: mne.Info, group: Array, faulty: Collection[int], spans: Array) -> None:
-        """Add a group's faulty sensors, and its spans, which are rows of start, stop and sensor."""
+        """Add a group's faulty sensors, and its spans, which are rows of start, stop and sensor.
+
+        A span is filled with what the other sensors predict, as learnt while its sensor was sound.
+        A sensor that never is has only its position to go by.
+        """
         interpolation = Interpolation(info, group)
         faulty = np.intersect1d(group, list(faulty)).astype(int).tolist()
         for sensor in faulty:
@@ -80,12 +87,16 @@ class ChannelRepair:
         # The short ones go first. A long one then need not do without every sensor that pops.
         spans = spans[np.argsort(spans[:, 1] - spans[:, 0], kind="stable")]
         is_open = np.ones(len(spans), bool)
+        prediction = Prediction(self._source, info, np.setdiff1d(group, faulty), spans)
         for index, (start, stop, sensor) in enumerate(spans.tolist()):
             home = self._source.spans[np.searchsorted(self._source.spans[:, 1], start, "right")]
-            reach = round(_OUTWARD * self._sfreq)
-            first, last = np.clip([start - reach, stop + reach], *home).tolist()
+            reach = np.round(self._sfreq * np.array([-_EARLIER, _LATER])).astype(int)
+            first, last = np.clip([start, stop] + reach, *home).tolist()
             is_near = is_open & (spans[:, 0] < last) & (spans[:, 1] > first)
-            if found := interpolation.weights(sensor, [*faulty, *spans[is_near, 2]]):
+            missing = [*faulty, *spans[is_near, 2]]
+            if found := prediction.weights(sensor, missing) or interpolation.weights(
+                sensor, missing
+            ):
                 patch = self._fitted(Patch(sensor, first, last, *found), start, stop)
                 self.patches.append(patch)
                 self._spans = np.r_[self._spans, [[patch.start, patch.stop]]]
@@ -105,13 +116,14 @@ class ChannelRepair:
         return data
 
     def _fitted(self, window: Patch, start: int, stop: int) -> Patch:
-        """Fit a patch to a roughly known fault, by the interpolation's error in a wider window."""
+        """Fit a patch to a roughly known fault, by the prediction's error in a wider window."""
         around = replace(self.patched, spans=np.array([[window.start, window.stop]]))
         blocks = (around.read(first, last) for first, last, _ in around.blocks())
-        error = np.concatenate(
-            [b[window.sensor] - window.weights @ b[window.donors] for b in blocks]
+        own, predicted = np.hstack(
+            [[block[window.sensor], window.weights @ block[window.donors]] for block in blocks]
         )
-        start, stop = _edges(error, start - window.start, stop - window.start, self._sfreq)
+        error, start, stop = own - predicted, start - window.start, stop - window.start
+        start, stop = _edges(error, *_with_stillness(own, start, stop), self._sfreq)
         flank, fade = (max(round(seconds * self._sfreq), 1) for seconds in (_FLANK / 2, _FADE))
         flanks = [
             part[np.isfinite(part)] for part in (error[:start][-flank:], error[stop:][:flank])
@@ -127,6 +139,13 @@ class ChannelRepair:
         )
 
 
+def _with_stillness(own: Array, start: int, stop: int) -> tuple[int, int]:
+    """Widen a span over the samples at its ends in which the sensor stays at one value."""
+    runs = runs_of(np.diff(own) == 0) + np.array([0, 1])
+    runs = runs[(runs[:, 0] < stop) & (runs[:, 1] > start)]
+    return int(runs[:, 0].min(initial=start)), int(runs[:, 1].max(initial=stop))
+
+
 def _edges(error: Array, start: int, stop: int, sfreq: float) -> tuple[int, int]:
     """Return where a fault begins and ends, if it stands out clearly, as a pop does."""
     flank, inward = round(_FLANK * sfreq), round(_INWARD * sfreq)
@@ -139,7 +158,8 @@ def _edges(error: Array, start: int, stop: int, sfreq: float) -> tuple[int, int]
     if size[start:stop].max() <= _IS_SHARP * spread:
         return start, stop
     gap = round(0.1 * sfreq)  # a zero crossing does not end the fault
-    runs = runs_of(maximum_filter1d(size > _DEVIATES * spread, 2 * gap + 1))
+    least = max(_DEVIATES * spread, _SETTLED * size[start:stop].max())
+    runs = runs_of(maximum_filter1d(size > least, 2 * gap + 1))
     runs = runs[(runs[:, 0] < stop) & (runs[:, 1] > start)]
     first, last = runs[0, 0] + gap * (runs[0, 0] > 0), runs[-1, 1]
     return min(first, start + inward), max(last, stop - inward)

@@ -1,4 +1,4 @@
-"""MNE's interpolation of sensors, as weights that can be applied to any piece of the data."""
+"""Weights that make a sensor of the others: by their positions, or by what they have recorded."""
 
 from collections.abc import Collection
 
@@ -9,6 +9,8 @@ from ...adapters.names import types_by_name
 from ...adapters.positions import own_positions
 from ...adapters.private import pick_info
 from ...core.data.linalg import Array
+from ...core.data.segments import Segments
+from .. import faults, verdicts
 
 _FEWEST_DONORS = 6
 _USUAL_ORIGIN = (0.0, 0.0, 0.04)
@@ -23,8 +25,32 @@ def eeg_and_meg(info: mne.Info) -> list[Array]:
     return [group for group in groups if len(group)]
 
 
+class Prediction:
+    """What some sensors predict of each other, learnt outside their faulty ``spans``."""
+
+    def __init__(self, source: Segments, info: mne.Info, sensors: Array, spans: Array) -> None:
+        self._groups: list[verdicts.Group] = []
+        if len(spans):
+            groups = faults.sensor_groups(info.get_channel_types())
+            groups = [np.intersect1d(group, sensors) for group in groups]
+            groups = [group for group in groups if len(group) > _FEWEST_DONORS]
+            windows = faults.scan(source, info["sfreq"], groups)
+            for start, stop, sensor in spans.tolist():
+                windows.mark(sensor, start, stop)
+            self._groups = verdicts.learn(source, windows, info, groups)
+
+    def weights(self, sensor: int, faulty: Collection[int]) -> tuple[Array, Array] | None:
+        """Return the donors and the weights of one of the faulty sensors, if enough are sound."""
+        for group in self._groups:
+            is_missing = np.isin(group.sensors, list(faulty))
+            missing, donors = group.sensors[is_missing].tolist(), group.sensors[~is_missing]
+            if sensor in missing and len(donors) >= max(_FEWEST_DONORS, len(missing)):
+                return donors, group.predictor.weights(is_missing)[missing.index(sensor)]
+        return None
+
+
 class Interpolation:
-    """The interpolation within one group of sensors, of which those without a position stay out."""
+    """MNE's interpolation within one group of sensors, of which those without a position stay out."""
 
     def __init__(self, info: mne.Info, group: Array) -> None:
         self.placed = group[np.isfinite(own_positions(info)[group]).all(axis=1)]

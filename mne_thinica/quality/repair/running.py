@@ -21,7 +21,6 @@ from .bursts import Burst, BurstRemoval
 from .channels import ChannelRepair
 from .concerns import burst_concerns, channel_concerns
 from .interpolation import eeg_and_meg
-from .pops import find_pops
 from .spans import Note, faulty_spans, to_annotations
 
 REPAIRS = ("channels", "bursts")
@@ -119,16 +118,14 @@ class _Plan:
                 self.baseline = slice(inside.argmax(), inside.argmax() + inside.sum())
         self.source = source
         self.blocks = replace(source, spans=np.array([[0, self.n_times]])).chunks(size)
-        faulty = {
-            info.ch_names.index(n)
-            for n in (*info["bads"], *quality.bad_channels)
-            if n in info.ch_names
-        }
+        # A channel whose spans are listed is sound for the rest of the time.
+        at_times = {name for names in quality.bad_spans.ch_names for name in names}
+        bad = {*info["bads"], *(quality.bad_channels.keys() - at_times)}
+        faulty = {index for index, name in enumerate(info.ch_names) if name in bad}
         spans = faulty_spans(inst, quality, np.concatenate(groups))
         self.channels = ChannelRepair(source, info["sfreq"])
         good = [np.setdiff1d(group, list(faulty)) for group in groups]
         if "channels" in kinds:
-            spans = np.vstack([spans, *(find_pops(source, info["sfreq"], one) for one in good)])
             by_sensor = [
                 (*span, sensor)
                 for sensor in np.unique(spans[spans[:, 2] >= 0, 2])
