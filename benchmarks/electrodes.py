@@ -6,13 +6,13 @@ import mne
 import numpy as np
 from mne.preprocessing import find_bad_channels_lof
 
-from mne_thinica import clean
 from mne_thinica.adapters.positions import template_positions
 from mne_thinica.adapters.recordings import Recording
 from mne_thinica.quality.screening import bad_channels, screen
+from mne_thinica.simulation import simulate_raw
 from mne_thinica.simulation.background import coloured_noise
 
-from . import measures, planting
+from . import hardships
 from . import recordings as real
 from .harness import Table, in_parallel, timed
 from .labs import people
@@ -41,17 +41,19 @@ FORMS = {
 }
 
 
+def placed(raw):
+    places = dict(zip(raw.ch_names, template_positions(raw.info), strict=True))
+    return raw.set_montage(mne.channels.make_dig_montage(places, coord_frame="head"))
+
+
 @cache
 def base(name, n_channels):
     """Return up to two minutes of a run, with standard names and positions."""
     raw = people.load(name).raw
     raw = raw.copy().crop(0, min(raw.times[-1], 120))
     if n_channels == 19:
-        raw.pick(
-            [one for one in raw.ch_names if one.lower() in planting.hardships.TEN_TWENTY.split()]
-        )
-    places = dict(zip(raw.ch_names, template_positions(raw.info), strict=True))
-    return raw.set_montage(mne.channels.make_dig_montage(places, coord_frame="head"))
+        raw.pick([one for one in raw.ch_names if one.lower() in hardships.TEN_TWENTY.split()])
+    return placed(raw)
 
 
 def cases(group):
@@ -62,7 +64,7 @@ def cases(group):
 
 def formed(raw, step):
     if step == "numbers":
-        return planting.hardships.unnamed(raw)
+        return hardships.unnamed(raw)
     if step == "Cz":
         return raw.copy().set_eeg_reference(["Cz"]).drop_channels("Cz")
     return raw.copy().set_eeg_reference() if step else raw
@@ -75,18 +77,17 @@ def ours(raw):
 def pyprep(raw):
     from pyprep import NoisyChannels
 
-    found = NoisyChannels(raw, random_state=0)
-    found.find_all_bads(ransac=False)
+    found = NoisyChannels(raw, random_state=0, ransac=False)
+    found.find_all_bads()
     return found.get_bads()
 
 
-METHODS = {
-    "Ours": ours,
-    "pyprep, without RANSAC": pyprep,
-    "`find_bad_channels_lof`": lambda raw: find_bad_channels_lof(
-        real.filtered(raw), 20 if len(raw.ch_names) > 20 else 8
-    ),
-}
+def lof(raw):
+    """MNE's default of 20 neighbours is for dense caps, and would be every channel of 19."""
+    return find_bad_channels_lof(real.filtered(raw), min(20, len(raw.ch_names) // 2))
+
+
+METHODS = {"Ours": ours, "pyprep, without RANSAC": pyprep, "`find_bad_channels_lof`": lof}
 
 
 def outcome(methods, form, case):
@@ -125,3 +126,18 @@ def naming():
             for method, row in zip(methods, 100 * shares, strict=True):
                 table.add(group, form, method, len(counts), *row.round(1))
     yield table
+
+
+def speed():
+    table = Table(
+        "Milliseconds to name the bad channels", ["Recording", *METHODS, "Times faster than pyprep"]
+    )
+    large = simulate_raw(duration=150, sfreq=1000).raw.pick("eeg")
+    for raw in (base("S008R03", 64), base("rest02_open", 19), large):
+        seconds = [timed(partial(method, raw))[0] for method in METHODS.values()]
+        title = f"{len(raw.ch_names)} channels, {raw.duration:.0f} s at {raw.info['sfreq']:.0f} Hz"
+        table.add(title, *(round(1000 * one) for one in seconds), seconds[1] / seconds[0])
+    yield table
+
+
+SECTIONS = {"electrodes": naming, "electrodes-speed": speed}

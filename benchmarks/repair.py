@@ -11,37 +11,50 @@ from pathlib import Path
 
 import mne
 import numpy as np
-from mne.preprocessing import ICA, find_bad_channels_lof
+from mne.preprocessing import ICA
 from scipy import signal
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from mne_thinica import clean
-from mne_thinica.adapters.positions import template_positions
 from mne_thinica.simulation import FAULTS, plant_artifacts
 
+from . import electrodes, planting
 from . import recordings as real
 from .artifacts import two_conditions
-from .harness import MissingData, Table, timed
+from .harness import MissingData, Table, in_parallel, timed
+from .labs import people
 
-DEVELOPED_ON = ("S001R02", "S003R02", "S015R02", "S038R02", "S042R02")
-SET_ASIDE = ("S004R02", "S050R02", "S059R02")
+DEVELOPED_ON = ("S001R02", "S003R02", "S015R02", "S042R02", "rest13_closed", "rest15_closed")
+SET_ASIDE = ("S004R02", "S050R02", "S059R02", "rest14_closed", "rest16_closed", "rest18_closed")
 RELEASE = "caba62f"
 EVERYTHING = ("blink", "saccade", "line", *FAULTS)
 FIRST_SEED = 100  # the settings were chosen on seeds under 10
 
 
+@cache
 def background(name):
-    """Return an eyes-closed minute with standard names and positions, and without its padding."""
-    raw = real.read(name)
-    raw.crop(0, raw.times[-1] - 2).set_annotations(None)
-    mne.datasets.eegbci.standardize(raw)
-    places = dict(zip(raw.ch_names, template_positions(raw.info), strict=True))
-    return raw.set_montage(mne.channels.make_dig_montage(places, coord_frame="head"))
+    """Return an eyes-closed minute, turned front to back so that its own eyes are at no eye."""
+    raw = people.load(name).raw
+    return electrodes.placed(planting.turned(raw.copy().crop(0, min(raw.times[-1], 59)), 180))
+
+
+@cache
+def sound_part(name):
+    """Return the channels that pyprep passes, and the samples in which none of them is large.
+
+    Only there is the background a fair truth: elsewhere a cleaning is right to change it.
+    """
+    base = background(name)
+    is_sound = ~np.isin(base.ch_names, electrodes.pyprep(base))
+    sizes = uniform_filter1d(analysed(base)[is_sound] ** 2, int(base.info["sfreq"] / 2))
+    is_large = (sizes > 16 * np.median(sizes, axis=1, keepdims=True)).any(axis=0)
+    return is_sound, ~maximum_filter1d(is_large, int(2 * base.info["sfreq"]))
 
 
 def backgrounds():
-    """Yield each person's label, background and seed."""
+    """Yield each run's name, background and seed."""
     for seed, name in enumerate(DEVELOPED_ON + SET_ASIDE, FIRST_SEED):
-        yield name + " (set aside)" * (name in SET_ASIDE), background(name), seed
+        yield name, background(name), seed
 
 
 def analysed(raw, band=(1, 40)):
@@ -50,8 +63,11 @@ def analysed(raw, band=(1, 40)):
     return data - data.mean(axis=0)
 
 
-def error(cleaned, truth):
-    return real.error(analysed(cleaned), analysed(truth))
+def error(cleaned, name):
+    """Return the error against a background's sound part. The faults planted there count."""
+    channels, samples = sound_part(name)
+    both = np.array([analysed(raw)[channels][:, samples] for raw in (cleaned, background(name))])
+    return real.error(*(both - both.mean(axis=1, keepdims=True)))
 
 
 def simulated(base, seed):
@@ -122,7 +138,7 @@ def released_clean():
 
 def _without_outliers(raw):
     high = real.filtered(raw)
-    high.info["bads"] = find_bad_channels_lof(high)
+    high.info["bads"] = electrodes.lof(raw)
     return high
 
 
@@ -160,44 +176,52 @@ def repaired(inst, ica=None):
     return clean(inst, ica=ica, repair=True)[0]
 
 
+def _with_everything(planting, case):
+    name, base, seed = case
+    raw, movements = planting(base, seed)
+    results = [raw, *(peer(raw, movements) for peer in PEERS.values()), repaired(raw)]
+    errors = [error(result, name) for result in results]
+    floor = error(clean(plant_artifacts(base, EVERYTHING[:3], rng=seed).raw)[0], name)
+    return *errors, errors[-1] / min(errors[1:3]), floor
+
+
 def everything():
-    for title, planting in (
-        ("the simulator's artifacts", simulated),
-        ("other shapes", other_shapes),
-    ):
+    cases = [case for case in backgrounds() if case[0] in SET_ASIDE]
+    for title, shapes in (("other shapes", other_shapes), ("the simulator's artifacts", simulated)):
         columns = ["Background", "Uncleaned", *PEERS, "`repair=True`", "Ratio", "Eyes alone"]
-        table, ratios = Table(f"Error with {title} planted", columns), []
-        for name, base, seed in backgrounds():
-            raw, movements = planting(base, seed)
-            results = [raw, *(peer(raw, movements) for peer in PEERS.values()), repaired(raw)]
-            errors = [error(result, base) for result in results]
-            ratios.append(errors[-1] / min(errors[1:3]))
-            floor = error(clean(plant_artifacts(base, EVERYTHING[:3], rng=seed).raw)[0], base)
-            table.add(name, *(f"{value:.2f}" for value in (*errors, ratios[-1], floor)))
+        table = Table(f"Error with {title} planted", columns)
+        rows = np.array(in_parallel(partial(_with_everything, shapes), cases))
+        for (name, *_), row in zip(cases, rows, strict=True):
+            table.add(name, *(f"{value:.2f}" for value in row))
+        ratios = rows[:, 4]
         table.add("Median; worst", *[""] * 4, f"{np.median(ratios):.2f}; {max(ratios):.2f}", "")
         yield table
 
 
+ALONE = {name: {name: 1} for name in FAULTS} | {"clench, 100 µV": {"clench": 2}}
+
+
+def left_alone(case):
+    """Return the change with nothing planted, and the share that stays of each fault by itself."""
+    name, base, seed = case
+    channels, samples = sound_part(name)
+    untouched, shares = repaired(base), []
+    for sizes in ALONE.values():
+        raw = plant_artifacts(base, sizes, rng=seed).raw
+        changes = (analysed(repaired(raw)) - analysed(untouched), analysed(raw) - analysed(base))
+        after, before = (np.linalg.norm(one[channels][:, samples]) for one in changes)
+        shares.append(after / before if before > 1e-4 else np.nan)
+    return error(untouched, name), *shares
+
+
 def each_alone():
     table = Table(
-        "Change with nothing planted",
-        ["Background", "`clean`", "`repair=True`", "The repair's part", "Posterior alpha, %"],
+        "The change with nothing planted, and what stays of each fault, in %: median (worst)",
+        ["People", "Nothing planted", *ALONE],
     )
-    for name, base, _ in backgrounds():
-        plain, ours = clean(base)[0], repaired(base)
-        changes = np.array([analysed(raw) for raw in (base, plain, ours)])
-        changes = changes[[1, 2, 2]] - changes[[0, 0, 1]]
-        sizes = np.linalg.norm(changes, axis=(1, 2)) / np.linalg.norm(analysed(base))
-        back = [index for index, ch in enumerate(base.ch_names) if ch.startswith(("O", "PO"))]
-        before, after = (analysed(raw, (8, 13))[back].var() for raw in (base, ours))
-        table.add(name, *(f"{size:.3f}" for size in sizes), f"{100 * (after / before - 1):+.1f}")
-    yield table
-    plantings = {name: {name: 1} for name in EVERYTHING} | {"clench, 100 µV": {"clench": 2}}
-    table = Table("Error with one artifact: `clean` → `repair=True`", ["Background", *plantings])
-    for name, base, seed in backgrounds():
-        raws = (plant_artifacts(base, sizes, rng=seed).raw for sizes in plantings.values())
-        pairs = [(error(clean(raw)[0], base), error(repaired(raw), base)) for raw in raws]
-        table.add(name, *(f"{plain:.2f} → {ours:.2f}" for plain, ours in pairs))
+    for group, names in (("Development", DEVELOPED_ON), ("Set aside", SET_ASIDE)):
+        rows = 100 * np.array(in_parallel(left_alone, [c for c in backgrounds() if c[0] in names]))
+        table.add(group, *(f"{np.nanmedian(one):.0f} ({np.nanmax(one):.0f})" for one in rows.T))
     yield table
 
 
@@ -206,7 +230,7 @@ def evoked_responses():
         "An evoked response of 8 µV: `clean` → `repair=True`",
         ["Background", "Kept, Raw, %", "Kept, Epochs, %", "False, Raw, µV", "False, Epochs, µV"],
     )
-    for name, base, seed in backgrounds():
+    for name, base, seed in list(backgrounds())[len(DEVELOPED_ON) :]:
         table.add(name, *_response_kept(base, seed), *_false_differences(base, seed))
     yield table
 
@@ -261,7 +285,7 @@ def speed():
     yield table
 
 
-SECTIONS = {
+SECTIONS = electrodes.SECTIONS | {
     "repair": everything,
     "repair-alone": each_alone,
     "repair-evoked": evoked_responses,

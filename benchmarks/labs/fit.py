@@ -97,7 +97,7 @@ def gather(group, seeds):
 
 
 def write(fitted):
-    text = re.sub(r"\s+(?=[-\d\]])", "", json.dumps(fitted, indent=1))
+    text = re.sub(r"\n\s*(?=[-\d\]])", "", json.dumps(fitted, indent=1))
     Path(evidence.__file__).with_suffix(".json").write_text(text + "\n", encoding="utf-8")
     evidence.fitted.cache_clear()
 

@@ -18,8 +18,8 @@ from ..core.data.whitening import Whitening, find_whitening
 from ..core.signal.covariance import robust_covariance
 from ..core.signal.events import locked_waves, windows
 from ..core.signal.filters import band_pass
-from ..core.tica.guided import NoiseCovariance
 from ..core.signal.rhythms import without_rhythms
+from ..core.tica.guided import NoiseCovariance
 from ..core.tica.solver import Options, solve
 from ..quality.faults import WINDOW
 from ..quality.screening import Screening

@@ -126,7 +126,7 @@ def scan(
     marked: list[tuple[int, float, float]],
     is_rereferenced: bool = False,
 ) -> Windows:
-    """Find the plain faults, with the user's ``marked`` spans as faults and a zero reference as none."""
+    """Find the plain faults. The user's ``marked`` spans are some, and a zero reference is none."""
     windows = faults.scan(segments, info["sfreq"], groups)
     if is_rereferenced or info["custom_ref_applied"]:
         windows.excuse_reference()
@@ -145,7 +145,7 @@ def screen(recording: Recording) -> Screening:
     bad = judge(segments, windows, info, groups)
     shares, at_times = (windows.faults > 0).mean(axis=0), {}
     for channel in np.flatnonzero(shares >= QUARTER).tolist():
-        kind, share = np.bincount(windows.faults[:, channel])[1:].argmax() + 1, shares[channel]
+        kind, share = int(np.bincount(windows.faults[:, channel])[1:].argmax()) + 1, shares[channel]
         reason = faults.KINDS[max(kind, faults.NOISY)]
         if share > (_NEARLY_ALWAYS if kind >= faults.FLAT else 1 / 2):
             bad[channel] = reason if kind > faults.NOISY else bad.get(channel, reason)

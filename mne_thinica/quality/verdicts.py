@@ -67,7 +67,7 @@ def learn(segments: Segments, windows: Windows, info: mne.Info, groups: list[Arr
                 values[is_on][:, group[is_in]],
                 info.get_channel_types(group[:1]) == ["eeg"],
             )
-            predictor = Predictor.learn(own, is_out[is_on][:, is_in].any(axis=1), is_eeg)
+            predictor = Predictor.learn(own, is_out[is_on][:, is_in].max(axis=1), is_eeg)
             sizes = np.sqrt(np.median(np.vecdot(own, own), axis=0))
             learnt.append(Group(group[is_in], predictor, sizes))
     return learnt
@@ -106,7 +106,7 @@ def judge(
             )
 
     windows.visit(segments, measure)
-    bad = {}
+    bad: dict[int, str] = {}
     for group in learnt:
         sensors, is_out = group.sensors, _is_out(windows, group.sensors)
         own, alone = misfits[:, sensors], _is_alone(shown[:, sensors])
@@ -137,7 +137,7 @@ def _is_alone(shown: Array) -> Array:
 
 
 def _throughout(group: Group, windows: Windows, info: mne.Info, is_misfit: Array) -> dict[int, str]:
-    """Name the lasting faults. Of several in one sensor, the last one here is the likeliest cause."""
+    """Name the lasting faults. Of several in one sensor, the last here is the likeliest cause."""
     predictor, sensors, names = group.predictor, group.sensors, info.ch_names
     likeness = predictor.correlations * predictor.is_live
     alike = np.argsort(-likeness, axis=1)[:, :3]

@@ -51,12 +51,8 @@ def left(raw, cleaned, peaks, **electrodes):
 
 
 def new_faults(ica, fitted):
-    """Return the bad channels, and the kinds and channels of the spans, that the run did not have."""
-    new, own = (
-        {(note["description"], *note.get("ch_names", ())) for note in one.quality_.bad_spans}
-        for one in (ica, fitted)
-    )
-    return dict(ica.quality_.bad_channels.items() - fitted.quality_.bad_channels.items()), new - own
+    """Return the bad channels that the run does not have by itself."""
+    return dict(ica.quality_.bad_channels.items() - fitted.quality_.bad_channels.items())
 
 
 def test_a_sound_run_is_cleaned_linearly_and_raises_no_concern(run, tmp_path):
@@ -106,7 +102,7 @@ def test_blinks_go_despite_movements_which_are_listed(run, count, seconds, tmp_p
     assert left(moved, cleaned, peaks[~is_moving[peaks]]) < 0.15
     spans = ica.quality_.bad_spans
     spans = spans[spans.description == "BAD_gross"]
-    assert not len(moved.annotations) and not new_faults(ica, run[3])[0]
+    assert not len(moved.annotations) and not new_faults(ica, run[3])
     is_listed = np.isnan(moved.set_annotations(spans).get_data(0, reject_by_annotation="NaN")[0])
     assert (
         is_listed[abs(added).max(axis=0) > 4e-4].mean() > 0.6
@@ -123,7 +119,7 @@ def test_a_drift_stays_in_its_channel(run, shape):
     raw, _, expected, fitted = run
     drift = 2e-3 * (raw.times / raw.times[-1] if shape == "ramp" else np.sin(0.3 * raw.times))
     cleaned, ica = clean(drifting := spoilt(raw, "AF7", drift))
-    assert new_faults(ica, fitted)[0] == {"AF7": "drifting"} and not drifting.info["bads"]
+    assert new_faults(ica, fitted) == {"AF7": "drifting"} and not drifting.info["bads"]
     assert elsewhere(cleaned, expected, "AF7") < 2e-4
     assert elsewhere(fitted.apply(drifting), expected, "AF7") < 2e-4
 
@@ -144,7 +140,7 @@ def test_three_wild_samples_stay_in_their_channel(run, value, in_epochs):
         )
         assert abs(change).max() < 1e-4
     assert ica.quality_.bad_spans.ch_names.tolist().count(("AF7",)) == 1
-    assert not new_faults(ica, fitted)[0]
+    assert not new_faults(ica, fitted)
 
 
 @pytest.mark.parametrize("how", ["annotated", "unmarked", "bad", "on disk"])
@@ -179,7 +175,7 @@ def test_faulty_channels_are_named_and_still_cleaned(run):
     faulty = spoilt(raw, "AF7", 0.2 * noise(raw, 0, np.inf))
     faulty["C3"], faulty["P4"] = 0.0, faulty.get_data("Pz")
     cleaned, ica = clean(faulty)
-    assert new_faults(ica, run[3])[0] in [
+    assert new_faults(ica, run[3]) in [
         {"AF7": "noisy", "C3": "flat", second: f"bridged with {first}"}
         for first, second in (("Pz", "P4"), ("P4", "Pz"))
     ]

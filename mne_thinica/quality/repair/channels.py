@@ -91,7 +91,7 @@ class ChannelRepair:
         for index, (start, stop, sensor) in enumerate(spans.tolist()):
             home = self._source.spans[np.searchsorted(self._source.spans[:, 1], start, "right")]
             reach = np.round(self._sfreq * np.array([-_EARLIER, _LATER])).astype(int)
-            first, last = np.clip([start, stop] + reach, *home).tolist()
+            first, last = np.clip(np.r_[start, stop] + reach, *home).tolist()
             is_near = is_open & (spans[:, 0] < last) & (spans[:, 1] > first)
             missing = [*faulty, *spans[is_near, 2]]
             if found := prediction.weights(sensor, missing) or interpolation.weights(

@@ -50,7 +50,7 @@ class Prediction:
 
 
 class Interpolation:
-    """MNE's interpolation within one group of sensors, of which those without a position stay out."""
+    """MNE's interpolation within one group of sensors. Those without a position stay out."""
 
     def __init__(self, info: mne.Info, group: Array) -> None:
         self.placed = group[np.isfinite(own_positions(info)[group]).all(axis=1)]
