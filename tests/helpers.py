@@ -59,6 +59,12 @@ def likeness(estimated, true):
     return match_sources(estimated, true)[1].min()
 
 
+def band_error(inst, truth):
+    """Return the relative error at 1 to 40 Hz, under the average reference."""
+    got, wanted = (x.copy().filter(1, 40).set_eeg_reference().get_data() for x in (inst, truth))
+    return np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
+
+
 def relative(actual, expected):
     """Return the largest error of any channel, relative to that channel's size."""
     actual, expected = (

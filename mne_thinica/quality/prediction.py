@@ -88,12 +88,14 @@ def _slow(values: Array) -> slice:
     return slice(stop // 3, stop)
 
 
-def _is_tense(errors: Array) -> Array:
-    """Tell which sensors' errors mostly rise with frequency."""
+def _is_tense(values: Array, errors: Array) -> Array:
+    """Tell which sensors' errors mostly rise with frequency, while their slow waves fit."""
     width, power = _slow(errors).stop, errors**2
     starts = (width // 3, width, 2 * width, max(power.shape[-1] - width, 0))
     bands = [np.median(power[..., start : start + width].sum(axis=-1), axis=0) for start in starts]
-    return np.maximum(*bands[2:]) > _MUSCLE * np.minimum(*bands[:2])
+    slow = values[..., starts[0] : starts[0] + width]
+    is_predicted = bands[0] < (1 - QUARTER) * np.median(np.vecdot(slow, slow), axis=0)
+    return is_predicted & (np.maximum(*bands[2:]) > _MUSCLE * np.minimum(*bands[:2]))
 
 
 def _own_noise(errors: Array) -> Array:
@@ -170,9 +172,8 @@ class Predictor:
         # Data that have been cleaned before can have next to no error in most sensors.
         floors = _own_noise(errors) + _ALLOWED**2 / 2 * np.vecdot(values, values)
         floor = float(np.median(np.median(floors[:, is_live], axis=0)))
-        return cls(
-            correlations, is_live, is_centre, _is_tense(errors), bridges, precision, gains, floor
-        )
+        is_tense = _is_tense(values, errors)
+        return cls(correlations, is_live, is_centre, is_tense, bridges, precision, gains, floor)
 
     def strangers(self, places: Array) -> Array:
         """Return the misfit of each electrode that far ones predict far better than near ones.

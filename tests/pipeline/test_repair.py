@@ -4,10 +4,10 @@ import mne
 import numpy as np
 import pytest
 
-from benchmarks import repair as benchmark
 from mne_thinica import CleaningWarning, clean, read_ica
-from mne_thinica.simulation import plant_artifacts, simulate_raw
-from tests.helpers import as_epochs, relative
+from mne_thinica.adapters.positions import template_positions
+from mne_thinica.simulation import FAULTS, plant_artifacts, simulate_raw
+from tests.helpers import as_epochs, band_error, relative
 
 quiet = pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 
@@ -27,7 +27,7 @@ def test_the_repair_is_recorded_saved_and_never_the_default(brain, messy, tmp_pa
     before = messy.get_data()
     plain, unrepaired = clean(messy)
     repaired, ica = clean(messy, repair=True)
-    assert benchmark.error(repaired, brain) < 0.15 * benchmark.error(plain, brain)
+    assert band_error(repaired, brain) < 0.15 * band_error(plain, brain)
     np.testing.assert_array_equal(messy.get_data(), before)
     assert not (len(unrepaired.quality_.repairs) or len(repaired.annotations))
     is_equal = repaired.get_data() == plain.get_data()
@@ -79,6 +79,11 @@ def test_an_unknown_repair_is_refused(brain):
 
 @quiet
 def test_real_eeg_loses_its_faults_and_little_else(data_folder):
-    base = benchmark.background("S001R02")
-    assert benchmark.error(benchmark.repaired(base), base) < 0.06
-    assert benchmark.error(benchmark.repaired(benchmark.simulated(base, 0)[0]), base) < 0.3
+    base = mne.io.read_raw(next(data_folder.rglob("S001R02.edf")), preload=True).crop(0, 59)
+    mne.datasets.eegbci.standardize(base)
+    places = dict(zip(base.ch_names, template_positions(base.info), strict=True))
+    layout = mne.channels.make_dig_montage(places, coord_frame="head")
+    base.set_annotations(None).set_montage(layout)
+    messy = plant_artifacts(base, ["blink", "saccade", "line", *FAULTS]).raw
+    assert band_error(clean(base, repair=True)[0], base) < 0.06
+    assert band_error(clean(messy, repair=True)[0], base) < 0.3

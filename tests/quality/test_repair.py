@@ -1,5 +1,7 @@
 """The repair by itself, told the truth about the faulty channels in place of a screening."""
 
+import re
+
 import mne
 import numpy as np
 import pytest
@@ -257,6 +259,15 @@ def test_what_may_be_the_brain_raises_a_concern(brain, words, course):
     raw = add(brain, 5e-4 * brain_map(brain, "Fz") * course(brain))
     (concern,) = repair_recording(raw, Quality())[1].concerns
     assert words in concern
+
+
+def test_a_long_burst_of_muscle_is_named_with_its_channel_band_and_time(brain):
+    noise = np.random.default_rng(0).standard_normal(brain.n_times)
+    muscle = 5e-5 * mne.filter.filter_data(noise, 160, 20, 70) * (abs(brain.times - 30) < 6)
+    raw = add(brain, np.outer(np.array(brain.ch_names) == "T8", muscle))
+    (concern,) = repair_recording(raw, Quality())[1].concerns
+    assert re.search(r"at 2\d to [67]\d Hz, largest at T8, from 2[34] to 3[67] s.*muscle", concern)
+    assert "seizure" not in concern
 
 
 def test_bad_input_is_named(brain):

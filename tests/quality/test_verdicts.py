@@ -10,7 +10,7 @@ from mne_thinica.artifacts.fields import potentials
 from mne_thinica.core.data.linalg import unit_rows
 from mne_thinica.quality.screening import bad_channels, screen
 from mne_thinica.simulation import plant_artifacts, simulate_raw
-from tests.helpers import as_epochs
+from tests.helpers import as_epochs, band_error
 
 pytestmark = pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 TEN_TWENTY = "Fp1 Fp2 F7 F3 Fz F4 F8 T7 C3 Cz C4 T8 P7 P3 Pz P4 P8 O1 O2"
@@ -105,9 +105,14 @@ def test_the_sound_channels_are_cleaned_when_most_inputs_are_empty(run, size, re
     raw = run.copy()
     empty = [name for name in raw.ch_names if name not in TEN_TWENTY.split()]
     raw[empty] = size * noise((len(empty), raw.n_times))
-    quality = clean(raw.set_eeg_reference(reference))[1].quality_
-    assert quality.bad_channels.keys() <= set(empty) and len(quality.bad_channels) >= len(empty) - 1
-    assert quality.left["blink"] < 0.2
+    cleaned, ica = clean(raw.set_eeg_reference(reference), "blink")
+    # After an average reference an input at zero shows the old reference, so one of them may stay.
+    named = ica.quality_.bad_channels.keys()
+    assert named <= set(empty) and len(named) >= len(empty) - bool(reference)
+    # An average reference adds the empty inputs' noise to all, so the 19 get a reference anew.
+    sound = run.copy().pick(TEN_TWENTY.split())
+    alone = clean(sound, "blink")[0]
+    assert band_error(cleaned.pick(sound.ch_names), alone) < 0.3 * band_error(sound, alone)
 
 
 @pytest.mark.parametrize("seconds", [2, 60])

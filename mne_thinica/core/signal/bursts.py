@@ -2,7 +2,8 @@
 
 Bursts are sought in a slow band (movement, pops) and in a fast one (muscle), and not between them,
 where rhythms wax and wane. A burst's covariance is a few maps plus noise in single sensors. It is
-fitted in the band that shows it, and then scaled to each narrower band of the same frame.
+fitted in the band that shows it, and then scaled to each narrower band of the same frame. Muscles
+do not move, so their maps are learnt from all bursts together, which shows the weak ones too.
 """
 
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ class _Kind(NamedTuple):
     removed_from: float  # Hz
     least_power: float
     least_map_power: float
-    has_one_spectrum: bool  # whether its maps and its noise in single sensors scale together
+    is_muscle: bool  # whose maps recur, and share a spectrum with its noise in single sensors
 
 
 _KINDS = (_Kind((0, 8), 0, 6.0, 1.5, False), _Kind((20, 100), 13, 4.0, 2.5, True))
@@ -33,6 +34,8 @@ _LOADING = 3e-3  # of the mean variance, added to each covariance
 _NULL = 1e-6  # of the mean variance, under which a direction is missing from the data
 _SENSOR_EXCESS = 3.0  # times the usual power of what the other sensors do not predict
 _TILE_EXCESS = 4.0  # over the root of a tile's size: what chance adds to its relative power
+_RECURRING = 1.5  # times what chance gives: the power of a map in all bursts together
+_LOUDEST = 10.0  # times the least power, over which a burst counts no more in that
 _FEWEST_COSINES = 4
 _TILES_AT_ONCE = 32
 
@@ -86,13 +89,17 @@ class _Band:
 
 @dataclass(frozen=True)
 class _Search:
-    """A wide band in which bursts are sought, with its spectrum flattened by ``gains``."""
+    """A wide band in which bursts are sought, with its spectrum flattened by ``gains``.
+
+    The rows of ``known`` are the directions of the whitened band in which bursts recur.
+    """
 
     kind: _Kind
     band: _Band
     gains: Array
     usual: float
     first_cosine: int
+    known: Array
 
     def tiles(self, frames: Array) -> Array:
         return frames[..., self.band.cosines] * self.gains
@@ -103,8 +110,9 @@ class _Search:
         The two are fitted in turn, the sensors first: a map that is read off a few samples takes
         the brain activity with the same time course along, and a sensor's own direction does not.
         """
-        n_cosines, background = tile.shape[1], self.band.covariance
-        precision = self.band.whitener.T @ self.band.whitener
+        n_cosines, known = tile.shape[1], self._known_part(tile)
+        background = self.band.covariance + known
+        precision = np.linalg.inv(background)
         variances, rest, n_maps = np.zeros(sensors.shape[1]), tile, 0
         for _ in range(2):
             filters = sensors.T @ precision
@@ -119,7 +127,25 @@ class _Search:
             powers, courses = _courses(whitener @ tile, self.kind.least_map_power * self.usual)
             maps, n_maps = tile @ courses.T, len(powers)
             rest = tile - maps @ courses
-        return (maps * (1 - self.usual / powers)) @ maps.T / n_cosines, noise
+        return known + (maps * (1 - self.usual / powers)) @ maps.T / n_cosines, noise
+
+    def _known_part(self, tile: Array) -> Array:
+        """Return the covariance that a tile has in the maps of the recording's other bursts."""
+        outputs = self.known @ self.band.whitener @ tile
+        powers, rows = eigen_rows(outputs @ outputs.T / tile.shape[1])
+        maps = self.band.covariance @ (rows @ self.known @ self.band.whitener).T
+        return (maps * (powers - 1).clip(0)) @ maps.T
+
+
+def _recurring_maps(band: _Band, tiles: Array, heights: Array) -> Array:
+    """Return the white directions in which the bursts together exceed the background."""
+    if not (is_burst := heights > 1).any():
+        return np.empty((0, tiles.shape[1]))
+    weights = np.minimum(_LOUDEST / heights[is_burst], 1)
+    pooled = band.whitener @ _covariance(tiles[is_burst], weights) @ band.whitener.T
+    powers, rows = eigen_rows(pooled)
+    chance = (1 + (len(pooled) / weights.sum() / tiles.shape[2]) ** 0.5) ** 2
+    return rows[powers > _RECURRING * chance * max(np.median(powers), 1)]
 
 
 def _courses(tile: Array, least: float) -> tuple[Array, Array]:
@@ -175,7 +201,9 @@ class Background:
                 powers = band.power(tiles)
             weights = np.minimum(weights, _votes(powers))
             usual, first = float(np.median(powers)), cosines(0, kind.removed_from).stop
-            searches.append(_Search(kind, band, gains, usual, first))
+            heights = powers / usual / kind.least_power
+            known = _recurring_maps(band, tiles, heights * kind.is_muscle)
+            searches.append(_Search(kind, band, gains, usual, first, known))
         parts = [cosines(*edges) for edges in pairwise([*_EDGES, 1e9])]
         bands = [_Band.fit(p, frames[..., p], weights) for p in parts if p.stop > p.start]
         return cls(basis, searches, bands)
@@ -194,7 +222,7 @@ class Background:
             for search, is_burst in zip(self.searches, found, strict=True):
                 if is_burst[index]:
                     maps, noise = search.fit_burst(search.tiles(frame), self.basis)
-                    parts = [maps + noise] if search.kind.has_one_spectrum else [maps, noise]
+                    parts = [maps + noise] if search.kind.is_muscle else [maps, noise]
                     shapes += [(search.first_cosine, part) for part in parts if part.any()]
             burst, lost = self._wiener(frame, shapes)
             if burst.any():

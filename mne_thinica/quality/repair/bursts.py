@@ -28,13 +28,16 @@ _MOST_LOST = 0.75  # of the background's power, over which a frame counts as bey
 class Burst:
     """A span that was changed, with the map at the peak of what was removed.
 
-    ``is_wave`` tells a slow wave or a spike from noise, such as a muscle's.
+    ``is_wave`` tells a slow wave or a spike from noise, such as a muscle's. ``sensor`` is where
+    the most was removed, and ``band`` the frequencies, in Hz, that hold most of it there.
     """
 
     start: int
     stop: int
     pattern: Array
     is_wave: bool
+    sensor: int
+    band: tuple[float, float]
 
 
 class BurstRemoval:
@@ -112,7 +115,9 @@ class BurstRemoval:
                 data[self._picks[rows], begin:end] -= part * self._scales[rows]
                 pattern = np.zeros(len(self._picks))
                 pattern[rows], is_wave = _describe(part, self._sfreq)
-                bursts.append(Burst(first + start + begin, first + start + end, pattern, is_wave))
+                row, edges = np.vecdot(part, part).argmax(), first + start + np.array([begin, end])
+                where = int(self._picks[rows][row]), _band(part[row], self._sfreq)
+                bursts.append(Burst(edges[0], edges[1], pattern, is_wave, *where))
             beyond += list(first + start + runs_of(is_lost[start:stop]))
         return bursts, beyond
 
@@ -167,6 +172,13 @@ class BurstRemoval:
             weights[start:stop] = (2 / np.maximum(power, 2)) ** 2
             sums += design.matrix[start:stop].T @ (signals * weights[start:stop]).T
         return design.solve(sums, weights, ridge=0.2, tolerance=1e-3, max_iter=30)
+
+
+def _band(course: Array, sfreq: float) -> tuple[float, float]:
+    """Return the frequencies that hold all of a course's power but a tenth at each end."""
+    power = np.cumsum(abs(np.fft.rfft(course)) ** 2)
+    low, high = np.searchsorted(power, np.array([0.1, 0.9]) * power[-1]) * sfreq / len(course)
+    return low, high
 
 
 def _describe(removed: Array, sfreq: float) -> tuple[Array, bool]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import mne
 import numpy as np
 
 from ...adapters.text import counted, listed
@@ -10,6 +11,7 @@ from .bursts import Burst
 
 _MOST_TIME, _MOST_CHANNELS = 0.25, 0.15  # shares of the recording
 _LONGEST = 8.0  # seconds
+_MUSCLE = 30.0  # Hz, which a muscle's activity exceeds
 _RECURRING, _ALIKE = 4, 0.85  # bursts, and the cosine between their maps
 _ONE_SENSOR = 0.6  # of a map's power. No source in the brain is as focal.
 _MOST_COMPARED = 1000
@@ -29,16 +31,21 @@ def channel_concerns(interpolated: list[str], marked: list[str], n_sensors: int)
         )
 
 
-def burst_concerns(bursts: list[Burst], spans: Array, n_times: int, sfreq: float) -> Iterator[str]:
+def burst_concerns(
+    bursts: list[Burst], spans: Array, n_times: int, info: mne.Info
+) -> Iterator[str]:
     """Yield the doubts about the bursts that were removed, which together cover ``spans``."""
-    lengths = np.diff(spans)[:, 0]
+    lengths, sfreq = np.diff(spans)[:, 0], info["sfreq"]
     if lengths.sum() > _MOST_TIME * n_times:
         yield f"The repair removed bursts from {lengths.sum() / n_times:.0%} of the recording."
     if lengths.max(initial=0) > _LONGEST * sfreq:
+        start, stop = spans[lengths.argmax()]
+        burst = max(bursts, key=lambda one: min(one.stop, stop) - max(one.start, start))
+        low, high = burst.band
         yield (
-            f"The repair removed a burst of {lengths.max() / sfreq:.0f} s, "
-            f"{spans[lengths.argmax(), 0] / sfreq:.0f} s into the data. Check that it is not a "
-            "seizure."
+            f"The repair removed activity at {low:.0f} to {high:.0f} Hz, largest at "
+            f"{info.ch_names[burst.sensor]}, from {start / sfreq:.0f} to {stop / sfreq:.0f} s. "
+            + ("A tense muscle looks like that." if high > _MUSCLE else "Check for a seizure.")
         )
     if (count := _recurrences(bursts)) >= _RECURRING:
         yield (

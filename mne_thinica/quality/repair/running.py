@@ -199,7 +199,7 @@ class _Plan:
         )
         if self.removal and not self.removal.is_possible:
             yield "No bursts were repaired: that takes over 10 s of usable data as the background."
-        yield from burst_concerns(self.bursts, self.burst_spans, self.n_times, sfreq)
+        yield from burst_concerns(self.bursts, self.burst_spans, self.n_times, self.info)
         if len(lost := _union(self.source, self.lost)):
             seconds = np.diff(lost).sum() / sfreq
             yield f"{seconds:.0f} s were beyond repair, and are listed as {UNREPAIRED}."
