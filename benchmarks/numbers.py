@@ -8,12 +8,13 @@ import mne_thinica
 from .harness import Table
 
 STAGES = {
-    "Screening": ("quality/screening.py", "quality/faults.py", "adapters/highpass.py"),
+    "Screening": ("quality/*.py", "adapters/highpass.py"),
     "Detection": (
         "artifacts/*.py",
         "core/signal/events.py",
         "core/signal/covariance.py",
         "core/signal/filters.py",
+        "core/signal/rhythms.py",
     ),
     "Removal and its verification": ("removal/*.py",),
 }
