@@ -15,7 +15,8 @@ def noise():
 
 
 def test_the_steps_of_walking_go_and_the_noise_stays(noise):
-    steps = np.outer([3, 2, 1, 2], np.sin(2 * np.pi * 1.83 * TIMES) + np.sin(23 * TIMES) / 2)
+    phases = 2 * np.pi * 1.83 * TIMES + np.c_[[0, 1, 2, 4]]  # each electrode sways in its own way
+    steps = 3 * np.sin(phases) + np.sin(2 * phases)
     left = without_rhythms(noise + steps, SFREQ, noise + steps, SFREQ) - noise
     assert np.linalg.norm(left) < 0.2 * np.linalg.norm(steps)
 
@@ -24,6 +25,8 @@ def test_data_without_lines_come_back_themselves(noise):
     assert without_rhythms(noise, SFREQ, noise, SFREQ) is noise
 
 
-def test_blinks_on_a_regular_cue_are_no_rhythm(noise):
-    signals = noise + np.outer([20, 10, 3, 1], np.exp(-(((TIMES % 2 - 1) / 0.08) ** 2)))
+@pytest.mark.parametrize("interval", [0.8, 1, 2])
+def test_blinks_on_a_regular_cue_are_no_rhythm(noise, interval):
+    blinks = np.exp(-(((TIMES % interval - interval / 2) / 0.12) ** 2))
+    signals = noise + np.outer([20, 10, 3, 1], blinks)
     assert without_rhythms(signals, SFREQ, signals, SFREQ) is signals

@@ -9,14 +9,14 @@ from ..data.linalg import Array
 _WIDTH = 0.05  # Hz, over which a spectrum is smoothed
 _LEAST_BINS = 5  # the same in a short recording
 _HEIGHT = 6.0  # of a line, in times the median power within a hertz
-_SPIKY = 2.0  # the mean square of a power over its squared mean, which is 1.5 for one sine
+_ONE_MAP = 0.7  # of the lines' power
 
 
 def without_rhythms(signals: Array, sfreq: float, guide: Array, rate: float) -> Array:
     """Take from some rows the spectral lines of a ``guide``, which is sampled at another ``rate``.
 
-    The rows themselves come back if there are no lines, or if those add up to brief waves, as
-    blinks on a regular cue do.
+    The rows themselves come back if there are no lines, or if those have one map. A spatial filter
+    can then keep them out, and they may be blinks on a regular cue.
     """
     size = fft.next_fast_len(guide.shape[1], real=True)
     spectra, per_hertz = fft.rfft(guide, size), max(round(size / rate), 1)
@@ -32,10 +32,11 @@ def without_rhythms(signals: Array, sfreq: float, guide: Array, rate: float) -> 
     # Under 1 Hz the spectrum falls too steeply to have a floor.
     if not (is_line := (excess > _HEIGHT) & (freqs > 1)).any():
         return signals
-    gains = 1 / np.where(is_line, excess, 1)
-    steady = np.square(fft.irfft(spectra * (1 - gains), size)).sum(axis=0)
-    if np.mean(steady**2) > _SPIKY * steady.mean() ** 2:
+    lines = spectra[:, is_line]
+    powers = np.linalg.svd(np.c_[lines.real, lines.imag], compute_uv=False) ** 2
+    if powers[0] > _ONE_MAP * powers.sum():
         return signals
+    gains = 1 / np.where(is_line, excess, 1)
     size = fft.next_fast_len(signals.shape[1], real=True)
     gains = np.interp(fft.rfftfreq(size, 1 / sfreq), freqs, gains, right=1).astype(signals.dtype)
     return np.ascontiguousarray(
