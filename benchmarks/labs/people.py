@@ -8,10 +8,10 @@ from functools import cache
 
 import mne
 import numpy as np
+from scipy.ndimage import median_filter, uniform_filter1d
 from scipy.signal import find_peaks
 
 from mne_thinica.core.data.linalg import unit_rows
-from mne_thinica.core.signal.rhythms import without_rhythms
 from mne_thinica.simulation import simulate_raw
 
 from .. import hardships, measures
@@ -118,12 +118,18 @@ def standard_names():
     return raw.ch_names
 
 
+def _without_lines(data, sfreq):
+    """Take out steady interference, which would pick the blinks at its crests."""
+    spectra, per_hertz = np.fft.rfft(data - data.mean(axis=1, keepdims=True)), data.shape[1] / sfreq
+    power = uniform_filter1d((abs(spectra - spectra.mean(axis=0)) ** 2).sum(axis=0), 5)
+    excess = power / median_filter(power, round(per_hertz))
+    return np.fft.irfft(spectra / np.where(excess > 6, excess, 1), data.shape[1])
+
+
 def _blinks(raw, sign):
     """Return the large peaks at the forehead, against the midline, that share the usual map."""
     sfreq = raw.info["sfreq"]
-    data = real.band(raw.get_data(), sfreq, 1, 8)
-    # A steady interference would else pick the blinks at its crests, and stay in their average.
-    data = without_rhythms(data, sfreq, data, sfreq)
+    data = real.band(_without_lines(raw.get_data(), sfreq), sfreq, 1, 8)
     course = sign * measures.weights(raw, fp1=1, fp2=1, cz=-1, pz=-1) @ data
     # Dense blinks inflate even a robust standard deviation, so the quieter seconds give it.
     seconds = course[: len(course) // int(sfreq) * int(sfreq)].reshape(-1, int(sfreq))
