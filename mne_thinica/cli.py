@@ -116,6 +116,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--any-subject", action="store_true", help="in BIDS, apply it to other subjects too")
     _add_study(apply)
+    export = command("export", _export, "write a cleaned study in another format and folder")
+    add = export.add_argument
+    add("folder", type=Path, metavar="FOLDER", help="the output folder of clean or apply")
+    add("--format", required=True, choices=list(EXTENSIONS), help="the format to write")
+    _add_output(export)
     command("sys-info", _sys_info, "print the versions that a bug report needs")
     return parser
 
@@ -128,7 +133,12 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
 
 def _add_study(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="+", metavar="FILE", help="Raw or Epochs files, or one BIDS root")
+    add(
+        "inputs",
+        nargs="+",
+        metavar="FILE",
+        help="Raw or Epochs files, folders of them, or one BIDS root",
+    )
     add(
         "--removal",
         choices=REMOVALS,
@@ -206,6 +216,20 @@ def _apply(options: argparse.Namespace) -> int:
     return _status(_study(options, ica=options.ica, exclude=options.exclude))
 
 
+def _export(options: argparse.Namespace) -> int:
+    from mne.utils import use_log_level
+
+    from .pipeline.study.exporting import run_export
+
+    with use_log_level("info"):
+        outcomes = run_export(options.folder, options.out, options.format, options.overwrite)
+    for outcome in outcomes:
+        if outcome.cause:
+            _complain(f"{outcome.name}: {outcome.cause}")
+    _print_tally(outcomes, options.out)
+    return _status(outcomes)
+
+
 def _status(outcomes: list["Outcome"]) -> int:
     return int(any(outcome.cause for outcome in outcomes))
 
@@ -219,7 +243,6 @@ def _study(options: argparse.Namespace, **fit: Any) -> list["Outcome"]:
     from mne.utils import use_log_level
 
     from .pipeline.study.running import run_study
-    from .pipeline.study.summary import PAGE, tally
 
     with use_log_level("debug" if options.verbose else "info"):
         outcomes = run_study(
@@ -239,12 +262,17 @@ def _study(options: argparse.Namespace, **fit: Any) -> list["Outcome"]:
         one = done[0]
         files = {"Data": one.cleaned, "ICA": one.ica, "Table": one.components, "Report": one.report}
         print("\n".join(f"{role + ':':8}{path}" for role, path in files.items() if path))
-    if done or len(outcomes) > 1:
-        counts = tally(
-            len(done), sum(bool(one.concerns) for one in done), len(outcomes) - len(done)
-        )
-        print(f"{counts}. See {options.out / PAGE}")
+    _print_tally(outcomes, options.out)
     return outcomes
+
+
+def _print_tally(outcomes: list["Outcome"], out: Path) -> None:
+    from .pipeline.study.summary import PAGE, tally
+
+    done = [outcome for outcome in outcomes if not outcome.cause]
+    if done or len(outcomes) > 1:
+        n_to_check = sum(bool(one.concerns) for one in done)
+        print(f"{tally(len(done), n_to_check, len(outcomes) - len(done))}. See {out / PAGE}")
 
 
 def _demo(options: argparse.Namespace) -> int:

@@ -131,7 +131,6 @@ def test_channel_matching():
         ("clean gone.edf", "gone.edf: There is no such file"),
         ("clean junk.edf", "junk.edf: MNE cannot read"),
         ("clean short.fif", "short.fif: The file is damaged or was cut short"),
-        ("clean .", "neither a recording nor a BIDS root"),
         ("clean x.fif --bads Zz", "'Zz' in bads is not one of the channels"),
         ("clean x.fif --targets blnk", "'blnk' in targets is none of blink"),
         ("clean x.fif --targets auto blink", "'auto' alone"),

@@ -5,7 +5,6 @@ import warnings
 import mne
 import numpy as np
 from mne.preprocessing import ICA
-from scipy.constants import mega
 
 from ..adapters.positions import HOW_TO_SET, map_positions
 from ..adapters.private import pick_info, set_locked
@@ -33,6 +32,7 @@ def label(
 
     The network sees only maps and time courses. So it is given the maps on the placed electrodes
     under the average reference, as it was trained, and data that are made of the sources alone.
+    Its spectra depend on the scale, which is EEGLAB's: maps with an RMS of 1, and sources in µV.
     """
     try:
         from mne_icalabel.iclabel import iclabel_label_components
@@ -50,12 +50,12 @@ def label(
     info, maps = pick_info(info, placed), patterns[placed] - patterns[placed].mean(axis=0)
     set_locked(info, projs=[])
     sources = sources[:, : int(_MOST_SECONDS * info["sfreq"])]
-    chances = []
+    chances, sizes = [], np.sqrt((maps**2).mean(axis=0))
     for batch in np.array_split(np.arange(len(sources)), -(-2 * len(sources) // len(placed))):
         plain = ICA(method="infomax", fit_params={"extended": True}, verbose="error")
         plain.info, plain.ch_names, plain.current_fit = info, info.ch_names, "raw"
         plain.n_components_, plain.unmixing_matrix_ = len(batch), np.eye(len(batch))
-        plain.pca_components_ = np.linalg.pinv(mega * maps[:, batch])
+        plain.pca_components_ = np.linalg.pinv(maps[:, batch] / sizes[batch])
         plain.pca_explained_variance_ = np.ones(len(batch))
         raw = mne.io.RawArray(maps[:, batch] @ sources[batch], info, verbose="error")
         with warnings.catch_warnings():

@@ -37,9 +37,16 @@ def choose(ica: ICA, include: Any, exclude: Any, n_pca: int | float | None) -> l
     return [*sorted(removed), *range(n_kept, n_channels)]
 
 
+def check_epochs(inst: Instance | mne.Evoked) -> None:
+    """Refuse Epochs of which none is left."""
+    if isinstance(inst, mne.BaseEpochs) and not len(inst.events):
+        raise RuntimeError("These Epochs are empty: all have been dropped. See their drop_log.")
+
+
 def check_loaded(inst: Instance | mne.Evoked, on_baseline: str) -> None:
     """Refuse data on disk, and say what ``on_baseline`` asks to be said."""
     check_choice("on_baseline", on_baseline, ("warn", "raise", "ignore", "reapply"))
+    check_epochs(inst)
     if loaded_data(inst) is None:
         raise RuntimeError("ica.apply requires the data to be loaded: call inst.load_data().")
     if getattr(inst, "baseline", None) is not None and on_baseline in ("warn", "raise"):

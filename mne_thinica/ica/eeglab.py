@@ -1,7 +1,6 @@
 """An ICA in the fields of an EEGLAB dataset, and back."""
 
 import warnings
-from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -9,30 +8,55 @@ import numpy as np
 from mne.preprocessing import ICA, read_ica_eeglab
 
 from ..adapters.private import eeglab_fields
+from ..adapters.recordings import Instance
 from ..adapters.text import listed
-from .embedding import read_unmixing
+from ..core.data.linalg import Array
+from ..core.data.unmixing import Unmixing
+from . import applying, embedding, planning
+from .base import BaseICA
+from .imported import as_estimator
+
+_ASYMMETRY = 1e-3
 
 
-def as_eeglab(ica: ICA, ch_names: list[str]) -> dict[str, Any]:
-    """Return the fields for a dataset with these channels, with a component for each fitted one."""
+def as_eeglab(ica: ICA, inst: Instance) -> dict[str, Any]:
+    """Return the fields for a dataset of these data, with a component for each fitted channel."""
     if ica.current_fit == "unfitted":
         raise RuntimeError("No fit available. Please fit the ICA first.")
-    if missing := [name for name in ica.ch_names if name not in ch_names]:
+    if missing := [name for name in ica.ch_names if name not in inst.ch_names]:
         raise ValueError(f"The data lack channels of the ICA: {listed(missing)}.")
-    if ica.pre_whitener_.shape[1] == 1:  # MNE's own ICA, which holds a scale for each channel
-        ica = copy(ica)
-        ica.pre_whitener_ = np.diag(1 / ica.pre_whitener_[:, 0])
-    whole = read_unmixing(ica, len(ica.ch_names))
+    own = as_estimator(ica, inst).copy()
+    removed, mixing = applying.choose(own, None, None, None), embedding.read_mixing(own)
+    embedding.embed(own, _for_data(own, inst), mixing @ mixing.T, own.scales_)
+    whole = embedding.read_unmixing(own, len(own.ch_names))
     # EEGLAB's convention: each map has an RMS of 1, so that the activations are in microvolts.
     sizes = np.sqrt((whole.patterns**2).mean(axis=0))
     return {
         "icaweights": whole.filters * sizes[:, np.newaxis],
         "icasphere": np.eye(len(ica.ch_names)),
         "icawinv": whole.patterns / sizes,
-        "icachansind": np.array([ch_names.index(name) + 1.0 for name in ica.ch_names]),
-        "reject": {"gcompreject": np.isin(range(len(sizes)), ica.exclude) * 1.0},
+        "icachansind": np.array([inst.ch_names.index(name) + 1.0 for name in ica.ch_names]),
+        "reject": {"gcompreject": np.isin(range(len(sizes)), removed) * 1.0},
         "etc": {"thinica_mean": whole.mean},
     }
+
+
+def _for_data(ica: BaseICA, inst: Instance) -> Unmixing:
+    """Return the components as they are subtracted from data with another reference, say."""
+
+    def planned(indices: list[int]) -> tuple[Array, Array]:
+        (one,) = planning.plan(ica, inst, indices, "subtract").filters
+        # EEGLAB needs filters that pass their own map whole, and no other.
+        return np.linalg.solve(one.weights[0] @ one.maps, one.weights[0]), one.maps
+
+    filters, patterns = planned(list(range(ica.n_components_)))
+    if (is_out := np.isin(range(len(filters)), ica.exclude)).any():
+        # What goes must not depend on how the components that stay were carried over.
+        filters[is_out], patterns[:, is_out] = planned(np.flatnonzero(is_out).tolist())
+        others = np.eye(len(patterns)) - patterns[:, is_out] @ filters[is_out]
+        kept, patterns[:, ~is_out] = filters[~is_out] @ others, others @ patterns[:, ~is_out]
+        filters[~is_out] = np.linalg.solve(kept @ patterns[:, ~is_out], kept)
+    return Unmixing(filters, patterns, ica.mean_)
 
 
 def read_eeglab(path: Path) -> ICA:
@@ -40,14 +64,33 @@ def read_eeglab(path: Path) -> ICA:
     fields = eeglab_fields(path)
     if not np.size(fields.get("icaweights", [])):
         raise ValueError(f"The EEGLAB dataset {path} holds no ICA.")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Not setting positions? of")  # leads, which have none
-        ica = read_ica_eeglab(path)
 
     def entry(group: str, name: str) -> np.ndarray:
         return np.ravel(fields[group].get(name, []) if isinstance(fields.get(group), dict) else [])
 
+    if _is_pruned(fields):
+        raise ValueError(
+            f"Components have been removed from the EEGLAB dataset {path}, and their maps went "
+            "with them. Mark the components for rejection, and save the dataset without removing "
+            "them."
+        )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Not setting positions? of")  # leads, which have none
+        ica = read_ica_eeglab(path)
     ica.exclude = np.flatnonzero(entry("reject", "gcompreject")).tolist()
     if len(mean := entry("etc", "thinica_mean")) == len(ica.ch_names):
         ica.pca_mean_ = mean
     return ica
+
+
+def _is_pruned(fields: dict[str, Any]) -> bool:
+    """Tell a decomposition that has lost components from one of a few principal components.
+
+    The latter projects orthogonally.
+    """
+    filters = np.atleast_2d(fields["icaweights"]) @ fields["icasphere"]
+    count, n_channels = filters.shape
+    if count == n_channels or not np.size(fields.get("icawinv", [])):
+        return False
+    projector = np.reshape(fields["icawinv"], (n_channels, count)) @ filters
+    return bool(abs(projector - projector.T).max() > _ASYMMETRY)

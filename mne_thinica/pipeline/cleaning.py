@@ -49,9 +49,10 @@ def clean(
         estimator's own targets if it has any. Otherwise it is the eyes, and the heart if there is
         an ECG lead or the data are MEG; in other EEG a heart-like component is labelled and kept,
         and nothing is removed from sEEG or ECoG.
-    ica : ThinICA | SubbandICA | None
+    ica : ThinICA | SubbandICA | mne.preprocessing.ICA | None
         An estimator to use, which stays unchanged too. One that is fitted is not fitted again:
-        its own ``exclude`` is removed, and the targets that you name among its components.
+        its own ``exclude`` is removed, and the targets that you name among its components. MNE's
+        own ICA must be fitted, and comes back with the methods of ours.
     fit_on : Raw | Epochs | list | None
         Other data to fit on, such as the Raw behind the Epochs, or a list of runs.
     removal : "auto" | "subtract" | "wavelet"

@@ -1,5 +1,6 @@
 """Fitting the ICA of a cleaning on one or several runs, and choosing its ``exclude``."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,11 +16,12 @@ from ..artifacts.preparation import Subspace, prepare_sound
 from ..artifacts.prepared import IMPLANTED, Prepared
 from ..artifacts.registry import ICLABEL_THRESHOLD, NAMES, component_labels
 from ..artifacts.safety import is_spared
-from ..artifacts.targets import is_auto, name_targets
+from ..artifacts.targets import AUTO, is_auto, name_targets
 from ..core.data.threads import block_threads
-from ..ica.base import BaseICA, check_estimator
+from ..ica.base import BaseICA
 from ..ica.choosing import judge_and_choose, too_costly
 from ..ica.fitting import decompose
+from ..ica.imported import ImportedICA, as_estimator
 from ..ica.thin import ThinICA
 from ..quality.screening import bad_channels
 from ..removal.inspection import Inspection
@@ -59,8 +61,7 @@ def fit_cleaning(
     """
     runs = list(runs) if isinstance(runs, list | tuple) else [runs]
     check_runs(runs)
-    ica = ThinICA() if ica is None else ica
-    check_estimator(ica)
+    ica = ThinICA() if ica is None else as_estimator(ica, runs[0])
     is_fitted = ica.current_fit != "unfitted"
     keeps_choice = is_fitted and is_auto(targets) and bool(ica.exclude)
     targets, detectors = split_targets(
@@ -75,6 +76,8 @@ def fit_cleaning(
     if is_fitted:
         ica, (prepared, named) = ica.copy(), prepare_runs(runs, names, retyped, named, Subspace())
         _label(ica, prepared, named, is_auto(targets))
+        if isinstance(ica, ImportedICA) and not ica.findings_:
+            _name_components(ica, prepared)
     else:
         spare = _FOR_DETECTORS if detectors else n_spare
         is_implanted = bool({*runs[0].get_channel_types(names)} & {*IMPLANTED})
@@ -96,6 +99,20 @@ def fit_cleaning(
         inspection = inspect_prepared(ica, prepared)
     faults = bad_channels([origin.screening for origin in prepared.origins])
     return Fitted(ica, inspection if len(runs) == 1 else None, faults)
+
+
+def labelled_estimator(ica: Any, inst: Instance) -> BaseICA:
+    """Return one of our estimators as it is, and MNE's as one of ours, with the same choice."""
+    if (own := as_estimator(ica, inst)) is not ica:
+        with suppress(RuntimeError, ValueError):  # data that cannot be judged still get a report
+            _name_components(own, prepare_runs([inst], own.ch_names, {}, {}, Subspace())[0])
+    return own
+
+
+def _name_components(ica: BaseICA, prepared: Prepared) -> None:
+    """Label the default artifacts among another solver's components, and exclude none."""
+    labels, _, findings = run_detectors(list(AUTO), ica, ica._unmixing(), prepared)
+    _add_labels(ica, labels, findings)
 
 
 def _unfitted(template: BaseICA, targets: Any, n_blind: int) -> BaseICA:
@@ -135,10 +152,14 @@ def _detect(ica: BaseICA, prepared: Prepared, detectors: Any, threshold: float) 
     """Label the components by some detectors, and return those that are worth removing."""
     inst = partial(in_double, prepared.recording.inst)
     labels, chosen, findings = judge_and_choose(ica, prepared, inst, detectors, threshold)
+    _add_labels(ica, labels, findings)
+    return chosen
+
+
+def _add_labels(ica: BaseICA, labels: dict[str, list[int]], findings: Findings) -> None:
     _add_findings(ica, [row.component for row in findings if row.label], findings)
     for label, indices in labels.items():
         ica.labels_[label] = list(dict.fromkeys([*ica.labels_.get(label, []), *indices]))
-    return chosen
 
 
 def _label(ica: BaseICA, prepared: Prepared, targets: dict[str, Any], is_default: bool) -> None:

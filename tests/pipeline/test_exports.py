@@ -16,7 +16,9 @@ from mne_thinica.simulation import simulate_raw
 for package in ("edfio", "pybv", "eeglabio"):
     pytest.importorskip(package)
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::mne_thinica.CleaningWarning", "ignore:Estimated head radius"
+    "ignore::mne_thinica.CleaningWarning",
+    "ignore:Estimated head radius",
+    "ignore:The data contains .boundary",
 )
 FORMATS = ["fif", "edf", "brainvision", "eeglab"]
 CODES = [1, 2, 3, 5, 7, 29, 100, 254]
@@ -74,7 +76,8 @@ def test_export_means_the_same(fmt, recording):
     expected = read_ica(outcome.ica).apply(source.copy().load_data())
     whole = read_export(outcome.cleaned)
     assert events_of(whole) == events_of(source)
-    assert [(t, name.removeprefix("Comment/")) for t, name in events_of(plain)] == events_of(source)
+    marks = [(t, name.removeprefix("Comment/")) for t, name in events_of(plain)]
+    assert [mark for mark in marks if mark[1] != "boundary"] == events_of(source)
     assert whole.info["bads"] == ["Cz"]
     assert whole.get_channel_types() == source.get_channel_types()
     np.testing.assert_allclose(
@@ -83,7 +86,8 @@ def test_export_means_the_same(fmt, recording):
     for back in (plain, whole):
         assert rejected(back) == rejected(source)
         np.testing.assert_allclose(back[:-1][0], expected[:-1][0], atol=1e-7)
-        assert mne.find_events(back, "STI 014")[:, 2].tolist() == CODES
+        if back is whole or fmt != "eeglab":  # in which MNE takes the codes for microvolts
+            assert mne.find_events(back, "STI 014")[:, 2].tolist() == CODES
     assert ("bad channels" in " ".join(outcome.notes)) == (fmt != "fif")
     assert not Path("out/x_clean_raw_events.tsv").exists()
     assert clean_study("out/x_clean_raw.*", "again", report=False)[0].status == "cleaned"
@@ -101,7 +105,7 @@ def test_annotation_that_a_format_cannot_hold_is_kept_beside_it(recording):
 
 @pytest.mark.parametrize("fmt", ["edf", "eeglab"])
 def test_large_trigger_codes_are_kept_beside_the_file(fmt, recording):
-    raw = recording.copy().apply_function(lambda x: x + 15e6 * (x.cumsum() > 9), "STI 014")
+    raw = recording.copy().apply_function(lambda x: x + 3e7 * (x.cumsum() > 9), "STI 014")
     outcome = export(raw, fmt)
     assert "x_clean_raw_triggers.tsv" in " ".join(outcome.notes)
     np.testing.assert_array_equal(read_export(outcome.cleaned)[-1][0], raw[-1][0])

@@ -26,7 +26,8 @@ from ...core.data.segments import Segments, runs_of, spans_of
 from ...core.data.threads import map_blocks
 from ...core.data.unmixing import check_indices
 from ...core.signal.filters import band_pass
-from ...ica.base import BaseICA, check_estimator
+from ...ica.base import BaseICA
+from ...ica.imported import as_estimator
 from ...quality.record import Concern, Quality
 from ...quality.repair.spans import from_annotations
 from ..assessment import current_quality
@@ -96,7 +97,7 @@ def compare(
     """Return the verification, and the sample unless bad spans and padding leave too little."""
     check_instance(before, "before")
     check_instance(after, "after")
-    check_estimator(ica)
+    ica = as_estimator(ica, before)
     check_choice("removal", removal, REMOVALS)
     ica._check_fitted()
     check_indices("ica.exclude", ica.exclude, ica.n_components_)

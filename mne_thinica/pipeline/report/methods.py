@@ -12,13 +12,14 @@ from ... import __version__
 from ...adapters.text import counted
 from ...artifacts.registry import ARTIFACTS, REMOVALS, component_labels, members, noun
 from ...core.data.checks import check_choice
-from ...ica.base import BaseICA, check_estimator
+from ...ica.base import BaseICA
+from ...ica.imported import ImportedICA, as_estimator
 from ...ica.planning import removal_done
 from ...quality.record import Quality
 from ...quality.repair.running import UNREPAIRED
 from ...removal.filters import owned_by
 from .faults import WHOLE_CHANNEL, covered_seconds
-from .text import brief, type_name
+from .text import brief, kept, type_name
 
 Facts = Mapping[str, Any]
 
@@ -28,6 +29,12 @@ _METHODS = {
     "thinica": "Thin ICA (Cruces & Cichocki, 2003)",
     "subbandica": "sub-band ICA (after Kopriva & Seršić, 2008) on the Thin ICA solver "
     "(Cruces & Cichocki, 2003)",
+}
+_OTHER_SOLVERS = {
+    "fastica": "FastICA",
+    "infomax": "Infomax ICA",
+    "picard": "Picard ICA",
+    "imported_eeglab": "an ICA from EEGLAB",
 }
 # Each is listed if the paragraph cites its key.
 _REFERENCES = {
@@ -109,7 +116,7 @@ def fit_facts(ica: BaseICA, *, removal: str = "auto", reviewed: bool = False) ->
     >>> facts = [fit_facts(clean(raw)[1]) for raw in raws]
     >>> print(describe_methods(facts))
     """
-    check_estimator(ica)
+    ica = as_estimator(ica)
     ica._check_fitted()
     check_choice("removal", removal, REMOVALS)
     return facts_of(ica, getattr(ica, "quality_", None), removal, reviewed)
@@ -125,7 +132,7 @@ def facts_of(ica: BaseICA, quality: Quality | None, removal: str, reviewed: bool
     guided = {*ica.exclude} if ica.targets is not None else set()
     facts = {
         "software": f"mne-thinica {__version__} and MNE-Python {mne.__version__}",
-        "method": _METHODS.get(ica.METHOD, type(ica).__name__),
+        "method": _method(ica),
         "settings": _settings(ica),
         "types": _joined(sorted(types)),
         "highpass": float(ica.info["highpass"]),
@@ -148,11 +155,21 @@ def facts_of(ica: BaseICA, quality: Quality | None, removal: str, reviewed: bool
     # A verification of other components says nothing about these.
     is_current = {*ica.exclude} == {*(labels if quality.exclude is None else quality.exclude)}
     is_current &= quality.removal in (None, done)
-    return facts | _screening_facts(quality) | (_verification_facts(quality) if is_current else {})
+    verified = _verification_facts(quality, kept(ica, quality)) if is_current else {}
+    return facts | _screening_facts(quality) | verified
+
+
+def _method(ica: BaseICA) -> str:
+    if isinstance(ica, ImportedICA):
+        return _OTHER_SOLVERS.get(ica.solver_["method"], ica.solver_["method"])
+    return _METHODS.get(ica.METHOD, type(ica).__name__)
 
 
 def _settings(ica: BaseICA) -> str:
     """Give the estimator's arguments that differ from their defaults and change its result."""
+    if isinstance(ica, ImportedICA):
+        given = [f"{key} = {brief(value)}" for key, value in ica.solver_.items() if key != "method"]
+        return ", ".join(given) or "settings that its file does not record"
     defaults = signature(type(ica)).parameters
     return ", ".join(
         f"{name} = {brief(value)}"
@@ -182,9 +199,11 @@ def _screening_facts(quality: Quality) -> dict[str, Any]:
     }
 
 
-def _verification_facts(quality: Quality) -> dict[str, Any]:
+def _verification_facts(quality: Quality, spared: list[str]) -> dict[str, Any]:
+    left = {label: share for label, share in quality.left.items() if label not in spared}
     return {
-        "left": {noun(label): 100 * float(share) for label, share in quality.left.items()},
+        "left": {noun(label): 100 * float(share) for label, share in left.items()},
+        "kept": [noun(label) for label in spared],
         "alpha_change": None if quality.alpha_change is None else 100 * float(quality.alpha_change),
         "changed": {
             band: 100 * quality.changed[band] for band in _BANDS if band in quality.changed
@@ -194,8 +213,10 @@ def _verification_facts(quality: Quality) -> dict[str, Any]:
 
 
 def _procedure(fits: list[Facts]) -> Iterator[str]:
-    verb, link = ("removed", "from") if any(fit["removed"] for fit in fits) else ("sought", "in")
-    scope = f" {link} {len(fits)} recordings" * (len(fits) > 1)
+    count = sum(bool(fit["removed"]) for fit in fits)
+    verb, link = ("removed", "from") if count else ("sought", "in")
+    scope = f" {link} {f'{count} of ' * (0 < count < len(fits))}{len(fits)} recordings"
+    scope *= len(fits) > 1
     yield (
         f"Artifacts were {verb}{scope} with {_setting(fits, 'method')}, using "
         f"{_setting(fits, 'software')} (Gramfort et al., 2013)."
@@ -280,6 +301,8 @@ def _verification(fits: list[Facts]) -> Iterator[str]:
     ]
     if left:
         yield f"The cleaning left {_joined(left)}."
+    for kind, count in Counter(kind for fit in checked for kind in fit.get("kept", ())).items():
+        yield f"The {kind} artifact was found but not removed{_in(count, fits)}."
     if changes := [fit["alpha_change"] for fit in checked if fit["alpha_change"] is not None]:
         yield f"Posterior alpha power changed by {_spread(changes, '%')}."
     shares = [fit.get("changed", {}) for fit in checked if fit["removed"]]

@@ -16,12 +16,15 @@ from ...adapters.text import counted, listed
 from ...artifacts.findings import THRESHOLD, Finding
 from ...artifacts.registry import ARTIFACTS, component_labels, members, noun
 from ...ica.base import BaseICA
+from ...ica.planning import labels_of
 from ...quality.record import Quality
+from ...removal.filters import owned_by
 from ...removal.measure import BANDS
 from .measures import Evidence
 
 _TYPES = {"mag": "MEG mag", "grad": "MEG grad", "seeg": "sEEG", "ecog": "ECoG"}
 _UNSTABLE = 0.7
+_KEPT = 0.5  # of an artifact's average; less is left if it went with another one's components
 _UNCHANGED = 0.99  # of a removed component's variance
 
 
@@ -96,12 +99,27 @@ def not_found(ica: BaseICA) -> list[str]:
     ]
 
 
+def kept(ica: BaseICA, quality: Quality) -> list[str]:
+    """List the artifacts that are still there because none of their components was removed."""
+    labels = labels_of(ica)
+    removed = {kind for i in ica.exclude for kind in members(labels.get(i, "").split("/")[0])}
+    return [one for one, share in quality.left.items() if one not in removed and share > _KEPT]
+
+
+def rank_left(ica: BaseICA, removal: str) -> int:
+    """Return the rank of the cleaned data: each component that is subtracted whole takes one."""
+    if removal == "wavelet":
+        return ica.rank_
+    bands = owned_by(getattr(ica, "removal_", ()), ica.exclude) if removal == "auto" else ()
+    return ica.rank_ - len({*ica.exclude} - {int(i) for one in bands for i in one.owners})
+
+
 def cautions(
     ica: BaseICA, quality: Quality, rows: list[Row], evidence: Evidence | None
 ) -> list[str]:
     """List what a reader should check: the verification's concerns, and then the choices made."""
     found: list[str] = list(quality.concerns)
-    if not ica.converged_:
+    if ica.converged_ is not None and not ica.converged_:
         found.append(
             f"The fit did not converge in {counted(ica.n_iter_, 'iteration')}, so components may "
             "be mixtures. Raise max_iter, or ask for fewer components."
@@ -195,15 +213,18 @@ def details(inst: Instance, ica: BaseICA, removal: str) -> dict[str, dict[str, s
     """Return the tables that let someone repeat the cleaning."""
     retyped = getattr(ica, "retyped_", {})
     others = [name for name in inst.ch_names if name not in ica.ch_names]
+    fitted = f"{ica.n_samples_:,} samples, high-passed at {ica.info['highpass']:g} Hz"
     data = {
         "Band": f"{inst.info['highpass']:g} to {inst.info['lowpass']:g} Hz",
-        "Fitted on": f"{ica.n_samples_:,} samples, high-passed at {ica.info['highpass']:g} Hz",
+        "Fitted on": fitted if ica.n_samples_ else "",
+        "Rank at the fit": str(ica.rank_),
         "EEG at the fit": ica.reference_ or "",
         "Treated by name": ", ".join(f"{name} as {kind}" for name, kind in retyped.items()),
         "Channels left as they were": ", ".join(others),
     }
     settings = {"method": type(ica).__name__, "removal": removal}
-    settings |= {name: brief(value) for name, value in ica.get_params().items()}
+    given = getattr(ica, "solver_", None) or ica.get_params()
+    settings |= {name: brief(value) for name, value in given.items()}
     versions = {"mne-thinica": __version__, "MNE": mne.__version__, "NumPy": np.__version__}
     versions |= {"SciPy": scipy.__version__, "Python": platform.python_version()}
     data = {name: text for name, text in data.items() if text}

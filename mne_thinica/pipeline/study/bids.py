@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mne.utils import logger
+from mne.utils import logger, warn
 
 from ...adapters.text import listed
 from .inputs import Entry
-from .reading import split_name, unreadable
+from .reading import restore_units, split_name, unreadable
 from .settings import EXTENSIONS, as_words, require
+from .tables import read_exact
 
 if TYPE_CHECKING:
     from ...adapters.recordings import Instance
@@ -52,12 +53,30 @@ class BidsRun(Entry):
         """Open the Raw, with the types, the bad channels and the events of its sidecars."""
         from mne_bids import read_raw_bids
 
+        bads = self._bad_channels()
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Did not find any events.tsv")  # which is allowed
-                return read_raw_bids(self.path, dict(options))
+                raw = read_raw_bids(self.path, dict(options))
         except Exception as error:  # each reader fails in its own ways
             raise unreadable(error) from error
+        raw.info["bads"] = list(
+            dict.fromkeys([*raw.info["bads"], *(n for n in bads if n in raw.ch_names)])
+        )
+        return restore_units(raw, self.source)
+
+    def _bad_channels(self) -> list[str]:
+        """Read the statuses, since MNE-BIDS passes over a column ``Status`` in silence."""
+        if (path := self.sidecar("channels.tsv")) is None:
+            return []
+        header, rows = read_exact(path)
+        for name in ("name", "type"):
+            if spelt := [one for one in header if one != name and one.strip().lower() == name]:
+                raise ValueError(f"{path} has the column {spelt[0]!r}, which BIDS spells {name!r}.")
+        statuses = {row.get("name", ""): row.get("status", "").strip().lower() for row in rows}
+        if odd := sorted({*statuses.values()} - {"good", "bad", "n/a", ""}):
+            warn(f"{path.name} has the status {odd[0]!r}, which counts as good. Write good or bad.")
+        return [name for name, status in statuses.items() if status == "bad"]
 
     def sidecar(self, ending: str) -> Path | None:
         """Return the nearest sidecar of a kind, such as ``"events.tsv"``."""
@@ -84,6 +103,11 @@ class BidsRun(Entry):
 def is_root(path: Path) -> bool:
     """Tell whether a path is the root of a BIDS dataset."""
     return (path / DESCRIPTION).is_file()
+
+
+def is_run_name(name: str, file: Path) -> bool:
+    """Tell whether a study's name for a file is that of a recording in a BIDS dataset."""
+    return name.startswith("sub-") and "/" in name and file.parent.name in _DATATYPES
 
 
 def find_runs(root: Path, out: Path, filters: dict[str, Any]) -> list[Entry]:
@@ -133,6 +157,18 @@ def _recordings(root: Path) -> dict[Path, Any]:
     if left_out:
         logger.info(f"Leaving out empty rooms, and what BIDS has no name for: {listed(left_out)}")
     return paths
+
+
+def run_at(file: Path) -> Entry | None:
+    """Return the recording that a file is, if it has the name and the place of one in BIDS."""
+    file, datatype = file.absolute(), file.absolute().parent.name
+    is_named = datatype in _DATATYPES and file.stem.endswith(f"_{datatype}")
+    if not (is_named and file.is_file() and any(map(is_root, file.parents[2:4]))):
+        return None
+    require("mne_bids", "bids", "A BIDS dataset")
+    from mne_bids import get_bids_path_from_fname
+
+    return _run(file, get_bids_path_from_fname(file, check=False))
 
 
 def _run(source: Path, path: Any) -> Entry:

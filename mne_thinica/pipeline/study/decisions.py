@@ -1,19 +1,25 @@
 """A reviewer's decisions, which follow their components from one fit to the next."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 from mne.preprocessing import ICA
 
 from ...artifacts.findings import Finding, Findings
 from ...ica.base import BaseICA
-from .components import fit_mark
-from .review import Edits, Row
+from ...ica.reading import read_ica
+from .components import component_rows, fit_mark
+from .manifest import FOLDER
+from .review import Edits, Row, TableError, read_edits, read_rows
+from .tables import read_text
 
 # How alike two components must be, in their time courses and in their maps, to be the same.
 _LEAST_CORRELATION, _LEAST_COSINE = 0.9, 0.95
 _VERBS = {"good": "kept", "bad": "removed"}
+_MARK = re.compile("fit-[0-9a-f]{8}")
 _PREFIX = re.compile(r"^(Kept|Removed) by a reviewer\. ?")
 
 
@@ -58,6 +64,30 @@ def with_edits(
         weights = _weights(ica, index) if isinstance(ica, BaseICA) else earlier.weights
         placed[index] = Decision(fit, index, earlier.cells | cells, overrules, weights)
     return [*unplaced, *placed.values()]
+
+
+def without_record(table: Path, saved: Path, ica: ICA) -> list[Decision]:
+    """Return the decisions in a table whose record is lost, with the ICA to which it belongs."""
+    if not table.is_file() or not (marks := _MARK.findall(read_text(table))):
+        return []
+    if fit_mark(ica) not in marks:
+        with suppress(OSError, ValueError):
+            ica = read_ica(saved)
+    if fit_mark(ica) not in marks:
+        raise TableError(
+            f"{table} may hold a reviewer's decisions, but it belongs to another fit, and both "
+            f"{saved.name} and its record in the hidden folder {FOLDER} are missing. Put either "
+            "back, or delete the table."
+        )
+    rows = component_rows(ica)
+    edits = read_edits(table, rows)
+    # The saved ICA has obeyed the earlier decisions, so only their signature tells them.
+    for index, row in read_rows(table, rows).items():
+        if row.get("annotate_method", "").lower() == "manual":
+            edits[index] = edits.get(index, {}) | {"status": row["status"]}
+    return [
+        replace(one, overrules="status" in one.cells) for one in with_edits([], edits, rows, ica)
+    ]
 
 
 def _weights(ica: BaseICA, index: int) -> dict[str, list[float]]:

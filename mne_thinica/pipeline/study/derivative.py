@@ -1,6 +1,8 @@
 """The files that make a study's results a BIDS derivative."""
 
+import filecmp
 import json
+import math
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,14 +10,15 @@ from typing import TYPE_CHECKING, Any
 from ... import __version__
 from ...adapters.files import staged, write_text
 from .bids import DESCRIPTION, BidsRun, is_root
+from .manifest import Manifest, Record
 from .review import COLUMNS
-from .settings import Settings
-from .tables import as_tsv
+from .tables import as_tsv, read_exact
 
 if TYPE_CHECKING:
     from ...adapters.recordings import Instance
 
 IGNORED = ".bidsignore"
+_OUR_FRAME = "The head's frame, with the positions of the montage that mne-thinica was given."
 
 
 def describe_dataset(root: Path, out: Path, overwrite: bool) -> None:
@@ -37,22 +40,40 @@ def describe_dataset(root: Path, out: Path, overwrite: bool) -> None:
     _write_json(out / DESCRIPTION, description)
 
 
-def copy_shared_files(runs: list[BidsRun], root: Path, out: Path, overwrite: bool) -> None:
-    """Copy what belongs to no single recording: the participants, and the sensors' positions."""
-    endings = ("electrodes.tsv", "coordsystem.json")
-    files = {file for run in runs for ending in endings if (file := run.sidecar(ending))}
-    files |= {file.with_suffix(".json") for file in files} | {*root.glob("participants.*")}
-    for file in filter(Path.is_file, files):
-        if not (copy := out / file.relative_to(root)).exists() or overwrite:
+def write_shared_files(runs: list[BidsRun], root: Path, manifest: Manifest) -> None:
+    """Write what belongs to no single recording: the participants, and the sensors' positions.
+
+    Those are the dataset's own, unless a recording of that session was given a montage.
+    """
+    placed: dict[str, Record] = {}
+    for record in manifest.records().values():
+        for session, places in record.get("positions", {}).items():
+            placed.setdefault(session, {}).update(places)
+    copies = {*root.glob("participants.*")}
+    for run in runs:
+        files = {run.sidecar(ending) for ending in ("electrodes.tsv", "coordsystem.json")}
+        theirs = {one for file in files if file for one in (file, file.with_suffix(".json"))}
+        stem, places = manifest.out / _session(run), placed.get(_session(run))
+        if not places:
+            copies |= theirs
+            _drop_positions(stem)
+            continue
+        for file in filter(Path.is_file, theirs):
+            copy = manifest.out / file.relative_to(root)
+            if copy.parent == stem.parent and copy.is_file() and filecmp.cmp(file, copy, False):
+                copy.unlink()  # or a reader would find two sets of positions
+        _write_positions(stem, run.path.datatype, places, manifest.overwrite)
+    for file in filter(Path.is_file, copies):
+        if not (copy := manifest.out / file.relative_to(root)).exists() or manifest.overwrite:
             with staged(copy) as temporary:
                 shutil.copyfile(file, temporary)
 
 
 def write_sidecars(
-    run: BidsRun, folder: Path, settings: Settings, raw: "Instance", labels: list[str], summary: str
+    run: BidsRun, folder: Path, fmt: str, raw: "Instance", labels: list[str], summary: str
 ) -> None:
     """Describe the table and the cleaned file, in which the channels are called ``labels``."""
-    names = run.outputs(settings.fmt, "raw")
+    names = run.outputs(fmt, "raw")
     columns = {name: {"Description": text} for name, text in COLUMNS.items()}
     _write_json((folder / names["components"]).with_suffix(".json"), columns)
     source = f"bids:raw:{run.source.relative_to(run.path.root).as_posix()}"
@@ -61,7 +82,7 @@ def write_sidecars(
         "Sources": [source],
     }
     _write_json((folder / names["cleaned"]).with_suffix(".json"), fields)
-    if settings.fmt == "fif":  # which holds types, bad channels, positions and events itself
+    if fmt == "fif":  # which holds types, bad channels, positions and events itself
         return
     stem = folder / names["cleaned"].rpartition("_")[0]
     for ending in ("events.json", "channels.json"):
@@ -69,8 +90,6 @@ def write_sidecars(
             _write_json(Path(f"{stem}_{ending}"), fields)
     if channels := run.sidecar("channels.tsv"):
         write_text(Path(f"{stem}_channels.tsv"), _channels(channels, raw, labels))
-    if settings.montage is not None:
-        _write_positions(stem, run.path.datatype, raw, labels)
 
 
 def write_events(run: BidsRun, path: Path, added: list[dict[str, Any]]) -> None:
@@ -78,20 +97,23 @@ def write_events(run: BidsRun, path: Path, added: list[dict[str, Any]]) -> None:
     if (source := run.sidecar("events.tsv")) is None:
         return
     shutil.copyfile(source, path)
-    if added:
-        header, rows = _read(source)
-        # MNE-BIDS names the annotations by the first of these that the table has.
-        name = next((c for c in ("trial_type", "stim_type", "value") if c in header), "trial_type")
-        rows += [
-            {c: row[c] for c in ("onset", "duration")} | {name: row["trial_type"]} for row in added
-        ]
-        write_text(path, as_tsv([*dict.fromkeys([*header, name])], rows, exact=True))
-
-
-def _read(path: Path) -> tuple[list[str], list[dict[str, Any]]]:
-    """Return the columns and the rows of a BIDS table, whose cells are taken literally."""
-    header, *lines = (line.split("\t") for line in path.read_text("utf-8-sig").splitlines() if line)
-    return header, [dict(zip(header, line, strict=False)) for line in lines]
+    if not added:
+        return
+    header, rows = read_exact(source)
+    name = "stim_type" if "stim_type" in header and "trial_type" not in header else "trial_type"
+    if all(row.get(name, "n/a") == "n/a" for row in rows):
+        # MNE-BIDS named these events by their codes, and would now drop those that have no name.
+        rows = [row | {name: row.get("value", "event")} for row in rows]
+    rows += [
+        {c: row[c] for c in ("onset", "duration")} | {name: row["trial_type"]} for row in added
+    ]
+    rows.sort(key=lambda row: math.inf if row["onset"] == "n/a" else float(row["onset"]))
+    write_text(path, as_tsv([*dict.fromkeys([*header, name])], rows, exact=True))
+    fields = _merged(run, "events.json")
+    if "Levels" in fields.get(name, {}):
+        spans = {row["trial_type"]: "A span that mne-thinica has marked as bad." for row in added}
+        fields[name]["Levels"] |= spans
+        _write_json(path.with_suffix(".json"), fields)
 
 
 def _merged(run: BidsRun, ending: str) -> dict[str, Any]:
@@ -104,7 +126,7 @@ def _merged(run: BidsRun, ending: str) -> dict[str, Any]:
 
 def _channels(path: Path, raw: "Instance", labels: list[str]) -> str:
     """Return the dataset's table of channels, with the user's bad channels and leads."""
-    header, rows = _read(path)
+    header, rows = read_exact(path)
     types = raw.get_channel_types()
     # MNE-BIDS has made the names agree, unless the table has another number of rows.
     indices = {name: index for index, name in enumerate(raw.ch_names)}
@@ -118,19 +140,47 @@ def _channels(path: Path, raw: "Instance", labels: list[str]) -> str:
     return as_tsv([*dict.fromkeys([*header, "status"])], rows, exact=True)
 
 
-def _write_positions(stem: Path, datatype: str, raw: "Instance", labels: list[str]) -> None:
-    """Write the user's montage under the recording's own name, so that it goes before others."""
+def positions(run: BidsRun, raw: "Instance", labels: list[str]) -> dict[str, Record]:
+    """Return the electrodes' positions by their ``labels``, under the name of their session."""
     places = raw.get_montage().get_positions()["ch_pos"]
+    pairs = zip(raw.ch_names, labels, strict=True)
+    return {
+        _session(run): {label: places[name].tolist() for name, label in pairs if name in places}
+    }
+
+
+def _session(run: BidsRun) -> str:
+    """Return the start of the names of positions, which BIDS keeps for all runs with one cap."""
+    folder, _, stem = run.name.rpartition("/")
+    entities = [part for part in stem.split("_") if part.startswith(("sub-", "ses-", "acq-"))]
+    space = "Other" if run.path.datatype == "ieeg" else "CapTrak"
+    return f"{folder}/{'_'.join(entities)}_space-{space}"
+
+
+def _write_positions(stem: Path, datatype: str, places: Record, overwrite: bool) -> None:
+    table, prefix = Path(f"{stem}_electrodes.tsv"), "iEEG" if datatype == "ieeg" else "EEG"
+    earlier = read_exact(table)[1] if table.is_file() and not overwrite else []
+    if places.keys() <= {row.get("name") for row in earlier}:
+        return
     rows = [
-        {"name": label}
-        | {axis: x if x == x else None for axis, x in zip("xyz", places[name], strict=True)}
-        for name, label in zip(raw.ch_names, labels, strict=True)
-        if name in places
+        {"name": name} | {axis: x for axis, x in zip("xyz", place, strict=True) if math.isfinite(x)}
+        for name, place in places.items()
     ]
-    write_text(Path(f"{stem}_electrodes.tsv"), as_tsv(["name", *"xyz"], rows, exact=True))
-    prefix = "iEEG" if datatype == "ieeg" else "EEG"
-    frame = {f"{prefix}CoordinateSystem": "CapTrak", f"{prefix}CoordinateUnits": "m"}
+    write_text(table, as_tsv(["name", *"xyz", *["size"] * (prefix == "iEEG")], rows, exact=True))
+    frame = {
+        f"{prefix}CoordinateSystem": stem.name.rpartition("-")[2],
+        f"{prefix}CoordinateUnits": "m",
+        f"{prefix}CoordinateSystemDescription": _OUR_FRAME,
+    }
     _write_json(Path(f"{stem}_coordsystem.json"), frame)
+
+
+def _drop_positions(stem: Path) -> None:
+    """Delete the positions of a montage that no recording of the session has any more."""
+    frame = Path(f"{stem}_coordsystem.json")
+    if frame.is_file() and _OUR_FRAME.encode() in frame.read_bytes():
+        Path(f"{stem}_electrodes.tsv").unlink(missing_ok=True)
+        frame.unlink()
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:

@@ -23,8 +23,10 @@ from .review import Edits, read_edits
 from .settings import Settings
 
 FOLDER = ".mne-thinica"
+TABLE, PAGE = "summary.tsv", "summary.html"
 Record = dict[str, Any]
 _REMEDY = "Use --overwrite (overwrite=True), or another output folder."
+_EXPORT = " To keep it and add the other format, use mne-thinica export (export_study)."
 # What a record from before the removal by bands did, by the removal in its settings.
 _EARLIER_REMOVALS = {None: "subtract", "wavelet": "wavelet (earlier release)"}
 _UNCHECKED = "An earlier release made this cleaning, and did not verify it. --overwrite does."
@@ -216,6 +218,12 @@ class Manifest:
             for file in self.record(name).get("outputs", {})
         }
 
+    def own_files(self) -> set[Path]:
+        """Return every result in the folder."""
+        records = self.records().items()
+        files = {self.folder(name) / file for name, record in records for file in record["outputs"]}
+        return files | {self.out / name for name in (TABLE, PAGE) if files}
+
     def set_failure(self, entry: Entry, cause: str) -> None:
         """Keep the cause of a failure for the summary; without one, forget the last."""
         if cause:
@@ -244,7 +252,9 @@ class Manifest:
         if earlier := [name for name in ours if (folder / name).exists()]:
             name = folder / min(earlier, key=lambda name: name != record["files"]["cleaned"])
             if reason := _difference(entry, record, recipe):
-                raise FileExistsError(f"{name} exists, but was made {reason}. {_REMEDY}")
+                formats = {one["settings"].get("fmt") for one in (recipe, record["recipe"])}
+                remedy = _EXPORT if len(formats) > 1 and recipe["inputs"] else ""
+                raise FileExistsError(f"{name} exists, but was made {reason}. {_REMEDY}{remedy}")
             self._check_earlier_fit(entry, record, recipe)
         foreign = {name for name in there if not (name in ours and name.endswith(TABLE_END))}
         # After a kill between two renames, some files are still those that were to be replaced.

@@ -2,14 +2,18 @@
 
 import re
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mne
+import numpy as np
 
 if TYPE_CHECKING:
     from ...adapters.recordings import Instance
 
+UNSCALED = "thinica_unscaled"  # in an EEGLAB dataset's "etc", the channels that are not in µV
+FOLDER_ENDINGS = (".ds", ".mefd", ".mff")
 _COMPANIONS = {".vhdr": (".eeg", ".vmrk"), ".ahdr": (".eeg", ".amrk"), ".set": (".fdt",)}
 # ``read_raw`` would import every reader that MNE has, which takes a tenth of a second.
 _READERS = {".fif": "read_raw_fif", ".edf": "read_raw_edf", ".vhdr": "read_raw_brainvision"}
@@ -23,14 +27,28 @@ def split_name(path: Path) -> tuple[str, str]:
 
 def read_recording(path: Path, options: dict[str, Any]) -> "Instance":
     """Open a Raw or Epochs, leaving the data on disk where the format allows."""
+    return restore_units(_open(path, options), path)
+
+
+def restore_units(inst: "Instance", path: Path) -> "Instance":
+    """Give back their values to the channels of our EEGLAB files that MNE takes for microvolts."""
+    if path.suffix.lower() != ".set":
+        return inst
+    from scipy.io import loadmat
+
+    picks = []
+    with suppress(KeyError, NotImplementedError, TypeError):  # the files of other programs
+        names = loadmat(path, variable_names=["etc"], simplify_cells=True)["etc"][UNSCALED]
+        picks = [name for name in np.ravel(names).tolist() if name in inst.ch_names]
+    if picks:  # The file's own precision makes whole codes whole again.
+        inst.load_data().apply_function(lambda x: np.float32(1e6 * x).astype(float), picks)
+    return inst
+
+
+def _open(path: Path, options: dict[str, Any]) -> "Instance":
     if not path.exists():
         raise FileNotFoundError("There is no such file.")
     extension = split_name(path)[1]
-    if path.is_dir() and extension not in (".ds", ".mff", ".mefd"):
-        raise ValueError(
-            "This folder is neither a recording nor a BIDS root, which holds a "
-            "dataset_description.json. Name the recordings in it."
-        )
     if extension in _COMPANIONS and (lower := path.with_suffix(extension)).exists():
         path = lower if lower.samefile(path) else path  # Windows and macOS ignore the case
     # MNE can leave an EEGLAB file's samples on disk only if its ending is in lower case.
@@ -38,6 +56,7 @@ def read_recording(path: Path, options: dict[str, Any]) -> "Instance":
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This filename .* does not conform")
         warnings.filterwarnings("ignore", "Not setting positions? of")  # of EEGLAB's typed leads
+        warnings.filterwarnings("ignore", "The data contains 'boundary'")  # no filter crosses one
         try:
             return getattr(mne.io, _READERS.get(extension, "read_raw"))(path, **raw_options)
         except Exception as error:  # each reader fails in its own ways

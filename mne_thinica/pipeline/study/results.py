@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ...ica.base import BaseICA
 from ...ica.planning import removal_done
 from ...ica.reading import read_ica
 from ...quality.record import Concern
+from ...quality.repair.running import UNREPAIRED
 from ...removal.inspection import Inspection
 from ..cleaning import clean_recording
 from ..fitting import Fitted
@@ -23,14 +24,16 @@ from ..report.methods import fit_facts
 from ..report.page import variance_removed, write_page
 from . import bids, derivative
 from .components import component_rows, removed_names
-from .decisions import Decision, Review, undo_review, with_edits
+from .decisions import Decision, Review, undo_review, with_edits, without_record
+from .exports.edf import FILLED
 from .exports.events import marks_of
 from .exports.sidecars import event_rows, sidecar
 from .exports.writing import write_recording
 from .inputs import Entry
 from .manifest import FOLDER, Record, make_recipe
 from .reading import split_name
-from .review import Row, TableError, as_table, read_edits
+from .review import Row, as_table
+from .tables import guessed_encoding
 from .tasks import Outcome, Task
 
 
@@ -80,7 +83,8 @@ class Job:
             undo_review(ica, record.get("automatic", ica.exclude))
         if not isinstance(ica, BaseICA):
             self.files.pop("report", None)
-        self.notes += fit_notes
+        table = self.manifest.folder(self.entry.name) / self.files["components"]
+        self.notes += [*fit_notes, *guessed_encoding(table)]
         facts: Record = {
             "inputs": {
                 way_to(path, self.entry.source.parent): s for path, s in self.stamps.items()
@@ -102,12 +106,8 @@ class Job:
                 "removal": removal_done(ica, self.settings.removal),
             }
             with noting(self.notes):
-                after = self._write_data(
-                    folder,
-                    self._cleaned(ica, fitted.inspection if fitted else None, faults, review),
-                    ica,
-                    review,
-                )
+                after = self._cleaned(ica, fitted.inspection if fitted else None, faults, review)
+                after = self._write_data(folder, after, ica, review, facts)
                 write_text(folder / self.files["components"], as_table(facts["components"]))
                 if "ica" in self.files:
                     ica.save(folder / self.files["ica"])
@@ -132,12 +132,11 @@ class Job:
             is_other_fit = bool(edits) and written[0]["fit"] != rows[0]["fit"]
             seen = self._saved_ica() if is_other_fit else ica
             return with_edits(decisions, edits, written, seen)
-        # A table that has lost its record still counts, if it names this very fit.
-        table = self.manifest.folder(self.entry.name) / self.files["components"]
-        with suppress(TableError):
-            if table.is_file() and rows[0]["fit"] in table.read_text("latin-1").replace("\0", ""):
-                return with_edits([], read_edits(table, rows), rows, ica)
-        return []
+        table, saved = (
+            self.manifest.folder(self.entry.name) / self.entry.outputs("fif", "raw")[role]
+            for role in ("components", "ica")
+        )
+        return without_record(table, saved, ica)
 
     def _measures(self, ica: ICA, review: Review) -> Record:
         """Return what the summary shows."""
@@ -161,27 +160,18 @@ class Job:
             **{f"{band}_changed": share for band, share in quality.changed.items()},
         }
 
-    def _write_data(self, folder: Path, after: Instance, ica: ICA, review: Review) -> Instance:
+    def _write_data(
+        self, folder: Path, after: Instance, ica: ICA, review: Review, facts: Record
+    ) -> Instance:
         """Write the cleaned recording, and return it."""
-        before, entry, settings = self.before, self.entry, self.settings
         if review.sentence:
             lines = [after.info["description"], f"Cleaned by mne-thinica. {review.sentence}"]
             after.info["description"] = "\n".join(filter(None, lines))
-        is_fif = split_name(entry.source)[1].startswith(".fif")
-        is_double = is_fif and is_raw(before) and before.orig_format == "double"
-        is_bids = isinstance(entry, bids.BidsRun)
-        path, back, notes = write_recording(
-            after, folder / self.files["cleaned"], ica, double=is_double, bids=is_bids
+        is_fif = split_name(self.entry.source)[1].startswith(".fif")
+        facts["double"] = is_fif and is_raw(self.before) and self.before.orig_format == "double"
+        back = write_cleaned(
+            self.entry, after, ica, folder, self.files, facts, self.recipe["settings"]
         )
-        self.files["cleaned"] = path.name
-        if isinstance(entry, bids.BidsRun):  # whose own sidecars hold the channels and the events
-            said = f"Cleaned by the removal of {len(ica.exclude)} ICA components. {review.sentence}"
-            derivative.write_sidecars(entry, folder, settings, after, back.ch_names, said.strip())
-            if settings.fmt != "fif":
-                added = event_rows(after, sorted({*marks_of(after)} - {*marks_of(before)}))
-                derivative.write_events(entry, sidecar(path, "events"), added)
-            notes = {kind: note for kind, note in notes.items() if kind == "triggers"}
-        self.notes += notes.values()
         return after if after.preload else back  # reading is quicker than cleaning again
 
     def _cleaned(
@@ -215,6 +205,41 @@ class Job:
         values = contents(self.before, after, ica, removal, notes, bool(review.statuses))
         write_page(folder / self.files["report"], self.entry.source.name, values)
         return values["variance_removed"]
+
+
+def write_cleaned(
+    entry: Entry,
+    inst: Instance,
+    ica: ICA | None,
+    folder: Path,
+    files: dict[str, str],
+    facts: Record,
+    settings: dict[str, str],
+) -> Instance:
+    """Write a cleaned recording with its sidecars, and return it as it reads back.
+
+    Its name goes into ``files``, and what the format has changed into the record's ``facts``.
+    """
+    is_bids, fmt = isinstance(entry, bids.BidsRun), settings.get("fmt", "fif")
+    path, back, notes = write_recording(
+        inst, folder / files["cleaned"], ica, double=facts.get("double", False), bids=is_bids
+    )
+    files["cleaned"], facts["format_notes"] = path.name, notes
+    facts["notes"] += notes
+    if isinstance(entry, bids.BidsRun):  # whose own sidecars hold the channels and the events
+        said = f"ICA components removed: {', '.join(facts['removed']) or 'none'}."
+        said = f"{said} {facts.get('review', '')}".strip()
+        derivative.write_sidecars(entry, folder, fmt, inst, back.ch_names, said)
+        if fmt != "fif":
+            marks = {
+                *marks_of(inst),
+                *(mark for mark in marks_of(back) if mark.description == FILLED),
+            }
+            added = sorted(mark for mark in marks if mark.description in (UNREPAIRED, FILLED))
+            derivative.write_events(entry, sidecar(path, "events"), event_rows(inst, added))
+        is_placed = "montage" in settings and fmt != "fif"
+        facts["positions"] = derivative.positions(entry, inst, back.ch_names) if is_placed else {}
+    return back
 
 
 @contextmanager

@@ -18,6 +18,8 @@ COLUMNS = {
     "fit": "A mark of the decomposition to which the indices belong.",
 }
 _OURS = ("component", "type", "description", "annotate_method", "fit")
+# What R, pandas, MATLAB and spreadsheets write back for an empty cell.
+_MISSING = {"NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None", "NULL", "null", "<missing>"}
 _OTHER_ENDINGS = (".csv", ".txt", ".tsv.txt", ".TSV", ".xlsx", ".xls", ".ods", ".numbers")
 Row = dict[str, str]
 Edits = dict[int, Row]
@@ -37,30 +39,35 @@ def read_edits(path: Path, written: list[Row]) -> Edits:
 
     A row in which a reviewer has only put their name confirms its ``status``.
     """
-    try:
-        rows = _by_component(path, written)
-    except csv.Error as error:
-        raise TableError(f"{path} is not a table: {error}") from error
-    except ValueError as error:
-        raise TableError(str(error)) from error
     edits = {}
-    for index, row in rows.items():
+    for index, row in read_rows(path, written).items():
         cells = {
             column: cell
             for column, cell in row.items()
             if column not in _OURS and cell != written[index].get(column, "n/a")
         }
-        if "annotate_author" in cells:
+        if cells.get("annotate_author", "n/a") != "n/a":
             cells["status"] = row["status"]
         if cells:
             edits[index] = cells
     return edits
 
 
+def read_rows(path: Path, written: list[Row]) -> dict[int, Row]:
+    """Return a table's rows by component, if it has those that were ``written``."""
+    try:
+        return _by_component(path, written)
+    except csv.Error as error:
+        raise TableError(f"{path} is not a table: {error}") from error
+    except ValueError as error:
+        raise TableError(str(error)) from error
+
+
 def _by_component(path: Path, written: list[Row]) -> dict[int, Row]:
     rows: dict[int, Row] = {}
     fit, last = written[0]["fit"], len(written) - 1
     for line, row in read_table(path, ("component", "status"), COLUMNS).items():
+        row = {name: "n/a" if cell in _MISSING else cell for name, cell in row.items()}
         where = f"Line {line} of {path}"
         if row.get("fit", "n/a").lower() not in (fit, "n/a"):
             raise ValueError(

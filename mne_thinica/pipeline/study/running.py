@@ -4,7 +4,6 @@ import os
 import warnings
 from collections.abc import Callable, Collection
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +14,12 @@ from ...adapters.text import counted, listed
 from ...artifacts.registry import ICLABEL_THRESHOLD
 from . import bids, derivative
 from .executors import choose_runner
+from .folders import recordings_in
 from .inputs import Entry, Paths, list_inputs, name_entries, without_parts
-from .manifest import FOLDER, Manifest, make_recipe
+from .manifest import FOLDER, PAGE, TABLE, Manifest, make_recipe
 from .review import TableError, as_table, stray_copies
 from .settings import Settings
-from .summary import PAGE, TABLE, write_summary
+from .summary import write_summary
 from .tasks import Outcome, Task
 
 
@@ -63,7 +63,8 @@ def clean_study(
     Parameters
     ----------
     inputs : path-like | list of path-like
-        Raw or Epochs files, patterns such as ``"eeg/*.edf"``, or the root of one BIDS dataset.
+        Raw or Epochs files, folders of them, patterns such as ``"eeg/*.edf"``, or the root of one
+        BIDS dataset.
     out : path-like
         The folder for the results.
     targets : "auto" | str | list of str
@@ -175,6 +176,8 @@ def run_study(
     run = choose_runner(_perform, n_jobs, scheduler)
     _check_files_in(settings)
     paths, out = list_inputs(inputs), Path(out).expanduser().resolve()
+    paths = [found for path in paths for found in recordings_in(path, settings.files)]
+    paths = list(dict.fromkeys(paths))
     # Only inputs under the output folder can be in the way of another recording's results.
     inside = [path for path in paths if out in (*path.parents, *path.resolve().parents)]
     manifest = Manifest(out, overwrite, frozenset([*inside, *settings.files]))
@@ -182,7 +185,7 @@ def run_study(
     root = paths[0] if bids.is_root(paths[0]) else None
     if root and settings.ica and not any_subject:
         bids.check_one_subject(entries, settings.ica)
-    _open_folder(manifest, [TABLE, PAGE, *([bids.DESCRIPTION, derivative.IGNORED] if root else [])])
+    open_folder(manifest, root)
     roles = ("cleaned", *["ica"] * (settings.ica is None), *["report"] * report)
     outcomes: dict[str, Outcome] = {}
 
@@ -210,13 +213,11 @@ def run_study(
                         conclude(outcome)
     finally:
         manifest.sweep(pending, settings.fmt)
-        study_concerns = _summarise(manifest, entries, outcomes, root)
+        study_concerns = summarise(manifest, entries, outcomes, root)
     for concern, names in study_concerns.items():
         if names := sorted(outcomes.keys() & names):
             logger.info(f"To check: {listed(names)}: {concern}")
-        for name in names:
-            outcomes[name] = replace(outcomes[name], concerns=(*outcomes[name].concerns, concern))
-    return [outcomes[entry.name] for entry in entries]
+    return [outcomes[entry.name].with_concerns(study_concerns) for entry in entries]
 
 
 def _perform(task: Task) -> list[Outcome]:
@@ -260,15 +261,21 @@ def _find_entries(
     return name_entries(without_parts(paths, settings.read_options or {}), manifest.sources(paths))
 
 
-def _open_folder(manifest: Manifest, own_files: list[str]) -> None:
+def open_folder(manifest: Manifest, root: Path | None) -> None:
     """Make sure that the folder can be written to, and that our own files replace no others."""
     out = manifest.out
     if out.exists() and not out.is_dir():
         raise NotADirectoryError(f"The output folder {out} is a file.")
-    for name in own_files:
+    for name in [TABLE, PAGE, *([bids.DESCRIPTION, derivative.IGNORED] if root else [])]:
         if not (out / FOLDER).exists():
             if manifest.is_input(out / name):
                 raise FileExistsError(f"{out / name} is an input. Use another output folder.")
+            if (out / TABLE).is_file() and (out / PAGE).is_file() and not manifest.overwrite:
+                raise FileExistsError(
+                    f"{out / TABLE} exists, but the hidden folder {FOLDER} beside it is missing, "
+                    "which says how the results were made. Copy that too, or clean anew with "
+                    "--overwrite (overwrite=True), which obeys the tables of components."
+                )
             check_free(out / name, manifest.overwrite, "--overwrite (overwrite=True)")
     out.mkdir(parents=True, exist_ok=True)
     if not os.access(out, os.W_OK):
@@ -306,7 +313,7 @@ def _earlier_outcome(
         return Outcome.of_error(entry, error)
 
 
-def _summarise(
+def summarise(
     manifest: Manifest, entries: list[Entry], outcomes: dict[str, Outcome], root: Path | None
 ) -> dict[str, list[str]]:
     """Write what concerns the whole folder, and return what :func:`write_summary` does."""
@@ -323,7 +330,7 @@ def _summarise(
         runs = [
             run for run in entries if isinstance(run, bids.BidsRun) and manifest.record(run.name)
         ]
-        derivative.copy_shared_files(runs, root, manifest.out, manifest.overwrite)
+        derivative.write_shared_files(runs, root, manifest)
     return write_summary(manifest, {entry.name for entry in entries})
 
 

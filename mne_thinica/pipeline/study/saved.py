@@ -14,6 +14,12 @@ def read_saved(settings: Settings) -> ICA:
         raise ValueError(
             f"{settings.ica} is MNE's own ICA, which can only be subtracted, with no repair."
         )
+    is_reduced = ica.n_components_ < len(ica.ch_names)
+    if ica.current_fit == "eeglab" and is_reduced and not ica.exclude and settings.exclude is None:
+        raise ValueError(
+            f"{settings.ica} marks no component for rejection, so nothing would be removed. Mark "
+            "them in EEGLAB and save the dataset without removing them, or give --exclude."
+        )
     if settings.exclude is not None:
         known = ica.labels_ | {str(index): [index] for index in range(ica.n_components_)}
         if unknown := [word for word in settings.exclude if word not in known]:

@@ -13,11 +13,21 @@ from urllib.parse import quote
 from ...adapters.files import write_text
 from ...adapters.text import counted
 from ..pages import render
-from .manifest import FOLDER, Manifest, Record, changed, concerns_of, describe, faults, removal_of
+from .manifest import (
+    FOLDER,
+    PAGE,
+    TABLE,
+    Manifest,
+    Record,
+    changed,
+    concerns_of,
+    describe,
+    faults,
+    removal_of,
+)
 from .review import TableError
 from .tables import as_tsv
 
-TABLE, PAGE = "summary.tsv", "summary.html"
 _BAND_CHANGES = ("alpha_changed", "beta_changed", "gamma_changed")
 COLUMNS = (
     *("recording", "status", "outlier", "rank", "n_removed", "removed", "variance_removed"),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import locale
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,28 @@ def _escaped(value: Any) -> str:
     return f"'{text}" if text.startswith(_FORMULA) and not isinstance(value, int | float) else text
 
 
+def read_text(path: Path) -> str:
+    """Return a table's text, be it Unicode or in a code page of Windows."""
+    return str(_decoded(path))
+
+
+def guessed_encoding(path: Path) -> list[str]:
+    """Return a sentence on a table whose letters beyond ASCII may have been misread."""
+    if not path.is_file() or (encoding := _decoded(path).encoding).startswith(("utf", "ascii")):
+        return []
+    return [
+        f"{path.name} was not saved as UTF-8, and was read as {encoding}. Its statuses hold, but "
+        "check any names in it."
+    ]
+
+
+def _decoded(path: Path) -> Any:
+    from charset_normalizer import from_path
+
+    encodings = ["utf_8", "utf_16", locale.getencoding(), "cp1252", "latin_1"]
+    return from_path(path, cp_isolation=encodings, threshold=9).best()
+
+
 def read_table(
     path: Path, needed: Collection[str], optional: Collection[str] = ()
 ) -> dict[int, dict[str, str]]:
@@ -42,9 +65,7 @@ def read_table(
     The header is the first line that has the ``needed`` columns. Those and the ``optional`` ones
     may be spelt with capitals and spaces. Columns without a name, and empty rows, are left out.
     """
-    from charset_normalizer import from_path
-
-    text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9).best())
+    text = read_text(path)
     known = {_plain(name): name for name in (*needed, *optional)}
     for delimiter in "\t,;":
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter)
@@ -53,12 +74,23 @@ def read_table(
             if {*needed} <= {*header}:
                 if twice := [name for name in needed if header.count(name) > 1]:
                     raise ValueError(f"{path} has the column {twice[0]!r} twice.")
-                rows = ((reader.line_num, cells) for cells in reader)
-                return {n: _row(header, cells) for n, cells in rows if "".join(cells).strip()}
+                lines = ((reader.line_num, cells) for cells in reader)
+                rows = {n: cells for n, cells in lines if "".join(cells).strip()}
+                # R puts a name before each row, and none before the header.
+                first = all(len(cells) == len(header) + 1 and cells[-1] for cells in rows.values())
+                return {n: _row(header, cells[first:]) for n, cells in rows.items()}
     raise ValueError(
         f"{path} has no line that names the columns {', '.join(needed)}. Save it as "
         "tab-separated text, with its header."
     )
+
+
+def read_exact(path: Path) -> tuple[list[str], list[dict[str, Any]]]:
+    """Return the columns and the rows of a BIDS table, whose cells are taken literally."""
+    header, *lines = [line.split("\t") for line in read_text(path).splitlines() if line] or [[]]
+    if "status" not in header:
+        header = ["status" if _plain(name) == "status" else name for name in header]
+    return header, [dict(zip(header, line, strict=False)) for line in lines]
 
 
 def _plain(name: str) -> str:

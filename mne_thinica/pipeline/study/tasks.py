@@ -1,6 +1,6 @@
 """What passes between a study and its workers. It loads quickly, unlike the work itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mne.utils import logger
@@ -67,6 +67,11 @@ class Outcome:
     concerns: tuple[str, ...] = ()
     components: Path | None = None
     review: str = ""
+
+    def with_concerns(self, found: dict[str, list[str]]) -> "Outcome":
+        """Add those of the study's own concerns that name this recording."""
+        more = [concern for concern, names in found.items() if self.name in names]
+        return replace(self, concerns=(*self.concerns, *more))
 
     @classmethod
     def of_record(cls, name: str, record: Record, status: str, manifest: Manifest) -> "Outcome":

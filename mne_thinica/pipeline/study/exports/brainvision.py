@@ -5,7 +5,8 @@ from pathlib import Path
 
 import mne
 
-from .events import Mark, is_bad, marks_of
+from .events import Mark, is_bad, marks_of, start_of
+from .units import are_volts
 
 # MNE reads a marker as "type/description". These types go back into their own field.
 _TYPES = {"Stimulus", "Response", "Comment", "New Segment", "Bad Interval", "Edge"}
@@ -16,12 +17,7 @@ def write_brainvision(raw: mne.io.BaseRaw, path: Path) -> None:
     """Write the header at ``path``, with the data and the markers beside it."""
     import pybv
 
-    volt = mne.io.constants.FIFF.FIFF_UNIT_V
     # Whatever is not a voltage stays unscaled, which keeps trigger codes whole numbers.
-    are_volts = [
-        channel["unit"] == volt and kind != "stim"
-        for channel, kind in zip(raw.info["chs"], raw.get_channel_types(), strict=True)
-    ]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Encountered unsupported non-voltage units")
         pybv.write_brainvision(
@@ -31,8 +27,8 @@ def write_brainvision(raw: mne.io.BaseRaw, path: Path) -> None:
             fname_base=path.stem,
             folder_out=path.parent,
             resolution=1,
-            unit=["µV" if is_volts else "n/a" for is_volts in are_volts],
-            meas_date=raw.info["meas_date"],
+            unit=["µV" if is_volts else "n/a" for is_volts in are_volts(raw.info)],
+            meas_date=start_of(raw),
         )
     first = 1 if raw.info["meas_date"] is None else 2  # pybv's marker holds the date
     with path.with_suffix(".vmrk").open("a", encoding="utf-8") as stream:

@@ -1,6 +1,7 @@
 """A recording's annotations in samples, which is how formats are compared and written."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 import mne
 import numpy as np
@@ -53,6 +54,12 @@ def as_annotations(marks: list[Mark], sfreq: float) -> mne.Annotations:
         [mark.description for mark in marks],
         ch_names=[mark.channels for mark in marks],
     )
+
+
+def start_of(raw: mne.io.BaseRaw) -> datetime | None:
+    """Return the time of the first sample, which in a cropped Raw is later than its date."""
+    date = raw.info["meas_date"]
+    return date and date + timedelta(seconds=raw.first_time)
 
 
 def seconds_from_start(raw: mne.io.BaseRaw) -> np.ndarray:

@@ -12,14 +12,18 @@ from mne.utils import verbose
 from ....adapters.files import write_text
 from ....adapters.positions import own_positions
 from ....adapters.recordings import Instance, is_raw
+from .. import bids
 from ..reading import read_recording
 from ..tables import as_tsv, read_table
 from .brainvision import as_read
+from .eeglab import drop_added_boundaries
 from .events import Mark, as_annotations, marks_of
+from .units import UNITS, units_of
 
 Rows = list[dict[str, Any]]
 KINDS = ("channels", "events", "epochs", "triggers")
 _TRIGGER = "TRIG"  # BIDS's word for the type "stim"
+_EYE_WORDS = ({-1: "left", 1: "right"}, {-1: "x", 1: "y"})  # by the codes in a channel's location
 _EPOCH_COLUMNS = ("event_sample", "event_code", "condition", "selection")
 
 
@@ -29,20 +33,24 @@ def sidecar(path: Path, kind: str) -> Path:
     return path.with_name(f"{stem}_{kind}.tsv")
 
 
-def write_sidecars(inst: Instance, back: Instance, path: Path, *, exact: bool) -> dict[str, str]:
-    """Keep what differs between a recording and its file, and return a sentence for each table."""
+def write_sidecars(inst: Instance, back: Instance, path: Path, *, is_bids: bool) -> list[str]:
+    """Keep what differs between a recording and its file, and return a sentence for each table.
+
+    In BIDS, tables of channels and events belong to any recording, and get no sentence.
+    """
     tables: dict[str, tuple[list[str], Callable[[], Rows]]] = {
         "channels": (_lost_channels(inst, back), lambda: _channel_rows(inst, back.ch_names)),
         "events": (_lost_events(inst, back, path), lambda: event_rows(inst, marks_of(inst))),
         "epochs": (_lost_epochs(inst, back), lambda: _epoch_rows(inst)),
         "triggers": (_lost_triggers(inst, back, path), lambda: _trigger_rows(inst)),
     }
-    notes = {}
+    notes = []
     for kind, (lost, make_rows) in tables.items():
         if lost:
             rows, table = make_rows(), sidecar(path, kind)
-            write_text(table, as_tsv(list(rows[0]), rows, exact=exact))
-            notes[kind] = f"{path.name} does not hold the {', '.join(lost)}: see {table.name}."
+            write_text(table, as_tsv(list(rows[0]), rows, exact=is_bids))
+            if not is_bids or kind == "triggers":
+                notes.append(f"{path.name} does not hold the {', '.join(lost)}: see {table.name}.")
     return notes
 
 
@@ -53,6 +61,7 @@ def _lost_channels(inst: Instance, back: Instance) -> list[str]:
         "channel names": inst.ch_names == back.ch_names,
         "bad channels": len(inst.info["bads"]) == len(back.info["bads"]),
         "channel types": inst.get_channel_types() == back.get_channel_types(),
+        "eyes of the eye tracker's channels": not any(map(_eye, inst.info["chs"])),
         "positions": np.allclose(places[is_placed], read[is_placed], atol=1e-5),
     }
     return [what for what, is_kept in kept.items() if not is_kept]
@@ -100,19 +109,29 @@ def _trigger_rows(inst: Instance) -> Rows:
 
 def _channel_rows(inst: Instance, labels: list[str]) -> Rows:
     """Describe the channels, whose names in the file are ``labels``, in BIDS's columns."""
-    volt, places = mne.io.constants.FIFF.FIFF_UNIT_V, own_positions(inst.info)
-    rows = zip(inst.info["chs"], labels, inst.get_channel_types(), places.tolist(), strict=True)
+    places, types = own_positions(inst.info).tolist(), inst.get_channel_types()
+    rows = zip(inst.info["chs"], labels, types, units_of(inst.info), places, strict=True)
+    has_eyes = any(map(_eye, inst.info["chs"]))
     return [
         {
             "name": label,
             "type": _TRIGGER if kind == "stim" else kind.upper(),
-            "units": "V" if channel["unit"] == volt and kind != "stim" else None,
+            "units": unit,
             "status": "bad" if channel["ch_name"] in inst.info["bads"] else "good",
             "original_name": channel["ch_name"],
             **{axis: None if np.isnan(x) else x for axis, x in zip("xyz", place, strict=True)},
+            **({"eye": _eye(channel)} if has_eyes else {}),
         }
-        for channel, label, kind, place in rows
+        for channel, label, kind, unit, place in rows
     ]
+
+
+def _eye(channel: dict[str, Any]) -> str:
+    """Name the eye of an eye tracker's channel, and its axis unless it is the pupil."""
+    if channel["kind"] != mne.io.constants.FIFF.FIFFV_EYETRACK_CH:
+        return ""
+    words = zip(_EYE_WORDS, channel["loc"][3:5], strict=True)
+    return " ".join(names[code] for names, code in words if code in names)
 
 
 def event_rows(inst: Instance, marks: list[Mark]) -> Rows:
@@ -153,7 +172,7 @@ def read_export(fname: str | Path, verbose: Any = None) -> Instance:
 
     That is in the tables beside it, which must keep their names: bad channels, channel names,
     types and positions, annotations, triggers, and the events of Epochs. Their metadata are left
-    in their table, for ``pandas.read_table``. In BIDS, use ``mne_bids.read_raw_bids`` instead.
+    in their table, for ``pandas.read_table``. In BIDS, MNE-BIDS reads the sidecars.
 
     Parameters
     ----------
@@ -174,35 +193,47 @@ def read_export(fname: str | Path, verbose: Any = None) -> Instance:
     ['T7']
     """
     path = Path(fname).expanduser()
-    inst = read_recording(path, {})
-    if (table := sidecar(path, "channels")).is_file():
+    if path.suffix == ".fif":
+        return read_recording(path, {"allow_maxshield": "yes"})
+    run = bids.run_at(path)
+    inst = run.read({}) if run else read_recording(path, {})
+    if not run and (table := sidecar(path, "channels")).is_file():
         _set_channels(inst, [*read_table(table, ["name", "original_name", "status"]).values()])
     if (table := sidecar(path, "epochs")).is_file():
         _set_epochs(inst, [*read_table(table, _EPOCH_COLUMNS).values()])
     if (table := sidecar(path, "triggers")).is_file():
         _set_triggers(inst, [*read_table(table, ["channel", "sample", "code"]).values()])
-    if (table := sidecar(path, "events")).is_file():
+    if not run and (table := sidecar(path, "events")).is_file():
         _set_events(inst, [*read_table(table, ["sample", "duration", "trial_type"]).values()])
     elif path.suffix == ".vhdr":
         names = {name: name.partition("/")[2] for name in set(inst.annotations.description)}
         inst.annotations.rename({old: new for old, new in names.items() if as_read(new) == old})
+    elif path.suffix == ".set" and is_raw(inst):
+        drop_added_boundaries(inst)
     return inst
 
 
 def _set_channels(inst: Instance, rows: Rows) -> None:
     channels = dict(zip([row["original_name"] for row in rows], rows, strict=True))
     inst.rename_channels(dict(zip(inst.ch_names, channels, strict=True)))
-    types = {name: row["type"].replace(_TRIGGER, "stim").lower() for name, row in channels.items()}
-    inst.set_channel_types(types, on_unit_change="ignore")
     inst.info["bads"] = [name for name, row in channels.items() if row["status"] == "bad"]
-    places = {
-        name: np.array([row[axis] for axis in "xyz"], float)
-        for name, row in channels.items()
-        if row["x"] != "n/a"
-    }
-    if places:
+    # MNE's set_channel_types knows fewer types than its create_info.
+    types = [row["type"].replace(_TRIGGER, "stim").lower() for row in rows]
+    models = mne.create_info(len(rows), 1, types)["chs"]
+    places = {}
+    for channel, model, row in zip(inst.info["chs"], models, rows, strict=True):
+        channel.update(kind=model["kind"], coil_type=model["coil_type"])
+        channel["unit"] = UNITS.get(row["units"], model["unit"])
+        for at, names in enumerate(_EYE_WORDS, 3):
+            for code in [code for code in names if names[code] in row.get("eye", "").split()]:
+                channel["loc"][at] = code
+        if row["x"] != "n/a":
+            places[channel["ch_name"]] = np.array([row[axis] for axis in "xyz"], float)
+    if places and {*types} & {"eeg", "seeg", "ecog", "dbs"}:
         montage = mne.channels.make_dig_montage(places, coord_frame="head")
         inst.set_montage(montage, on_missing="ignore", verbose="error")
+    for channel in inst.info["chs"]:  # a montage leaves out some types, such as CSD
+        channel["loc"][:3] = places.get(channel["ch_name"], channel["loc"][:3])
 
 
 def _set_epochs(epochs: mne.BaseEpochs, rows: Rows) -> None:

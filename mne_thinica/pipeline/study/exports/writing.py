@@ -17,8 +17,8 @@ from ....adapters.recordings import Instance, check_instance, is_raw
 from ..reading import read_recording
 from ..settings import require
 from .brainvision import write_brainvision
-from .edf import STEPS, write_edf
-from .eeglab import write_eeglab
+from .edf import STEPS, check_edf, for_edf, write_edf
+from .eeglab import check_eeglab, write_eeglab
 from .sidecars import KINDS, sidecar, write_sidecars
 
 
@@ -74,7 +74,7 @@ def export_eeglab(
         stale = [table for table in tables if not temporary.with_name(table.name).exists()]
     for table in stale:
         table.unlink(missing_ok=True)
-    for note in notes.values():
+    for note in notes:
         logger.info(note)
 
 
@@ -84,36 +84,35 @@ def check_format(inst: Instance, fmt: str) -> None:
         raise ValueError(f"The format {fmt} cannot hold MEG sensors. Use fif.")
     if fmt not in ("fif", "eeglab") and not is_raw(inst):
         raise ValueError(f"The format {fmt} cannot hold Epochs. Use fif or eeglab.")
-    if fmt == "eeglab" and not is_raw(inst) and len(inst.events) < 2:
-        raise ValueError("The format eeglab takes a single epoch for continuous data. Use fif.")
-    if fmt == "edf" and not float(sfreq := inst.info["sfreq"]).is_integer():
-        raise ValueError(
-            f"The format edf needs a whole number of samples a second, and the rate is "
-            f"{sfreq:.10g} Hz. Use another format, or resample first."
-        )
+    if check := {"edf": check_edf, "eeglab": check_eeglab}.get(fmt):
+        check(inst)
 
 
 def write_recording(
-    inst: Instance, path: Path, ica: ICA, *, double: bool = False, bids: bool = False
-) -> tuple[Path, Instance, dict[str, str]]:
+    inst: Instance, path: Path, ica: ICA | None, *, double: bool = False, bids: bool = False
+) -> tuple[Path, Instance, list[str]]:
     """Write a Raw or Epochs in the format of the path's extension, with the ICA if that can be.
 
     Return the file to open, which is ``path`` unless it is split under BIDS names, the recording
-    as it is read back, and a note on each table that is kept beside it.
+    as it is read back, and a note on each change and on each table that is kept beside it.
     """
+    notes: list[str] = []
     if path.suffix == ".fif":
         path = _write_fif(inst, path, double, bids)
     elif path.suffix == ".set":
-        write_eeglab(inst, path, ica)
+        notes = write_eeglab(inst, path, ica)
+    elif path.suffix == ".edf":
+        inst, notes = for_edf(inst)
+        write_edf(inst, path)
     else:
-        {".edf": write_edf, ".vhdr": write_brainvision}[path.suffix](inst, path)
+        write_brainvision(inst, path)
     with warnings.catch_warnings(action="ignore"), mne.use_log_level("error"):
         if path.suffix == ".fif" and not is_raw(inst):
             back = mne.read_epochs(path, proj=False)  # loaded, or the file would stay open
         else:
             back = read_recording(path, {"allow_maxshield": "yes"} if path.suffix == ".fif" else {})
         _check_data(inst, back, path)
-    return path, back, write_sidecars(inst, back, path, exact=bids)
+    return path, back, [*notes, *write_sidecars(inst, back, path, is_bids=bids)]
 
 
 def _write_fif(inst: Instance, path: Path, double: bool, bids: bool) -> Path:
