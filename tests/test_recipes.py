@@ -55,7 +55,7 @@ def test_iclabel_sees_our_own_sources_and_maps(cook):
     made = cook("ICLabel")
     ica, raw = made["ica"], made["raw"]
     blink = blink_of(ica, raw)
-    assert made["labels"][blink] == "eye blink" and blink in ica.exclude
+    assert made["labels"][blink] == "eye blink" and made["probabilities"][blink] >= 0.8
     # The same filters and maps, as a decomposition of the full rank whose unmixing is square.
     ours = features.get_iclabel_features(raw, ica.to_square())
     full = features.get_iclabel_features(raw, ica.to_square(full=True))
@@ -63,6 +63,16 @@ def test_iclabel_sees_our_own_sources_and_maps(cook):
     assert np.allclose(ours[0][..., :12], direct[0], atol=1e-3)  # the maps
     assert np.allclose(ours[2][..., :12], full[2][..., :12], atol=1e-3)  # the autocorrelations
     assert not np.allclose(ours[2][..., :12], direct[2], atol=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:The provided ICA instance was fitted with")
+def test_iclabel_gives_the_recipe_the_answer_that_it_gives_us(cook):
+    pytest.importorskip("mne_icalabel")
+    made = cook("ICLabel")
+    findings = made["ica"].find_artifacts(made["raw"], "iclabel")
+    for row, label, chance in zip(findings, made["labels"], made["probabilities"], strict=True):
+        assert f"ICLabel says {label} (" in row.reason
+        assert row.features["probability"] == pytest.approx(chance, abs=0.02)
 
 
 def test_a_streams_chunks_are_cleaned_as_the_whole_recording_is(cook):

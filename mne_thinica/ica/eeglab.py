@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from mne.preprocessing import ICA, read_ica_eeglab
+from mne.utils import warn
 
 from ..adapters.private import eeglab_fields
 from ..adapters.recordings import Instance
@@ -17,6 +18,7 @@ from .base import BaseICA
 from .imported import as_estimator
 
 _ASYMMETRY = 1e-3
+_MOST_CONDITION = 1e4
 
 
 def as_eeglab(ica: ICA, inst: Instance) -> dict[str, Any]:
@@ -44,19 +46,27 @@ def as_eeglab(ica: ICA, inst: Instance) -> dict[str, Any]:
 def _for_data(ica: BaseICA, inst: Instance) -> Unmixing:
     """Return the components as they are subtracted from data with another reference, say."""
 
-    def planned(indices: list[int]) -> tuple[Array, Array]:
-        (one,) = planning.plan(ica, inst, indices, "subtract").filters
-        # EEGLAB needs filters that pass their own map whole, and no other.
-        return np.linalg.solve(one.weights[0] @ one.maps, one.weights[0]), one.maps
+    def planned(indices: Array) -> tuple[Array, Array]:
+        (one,) = planning.plan(ica, inst, indices.tolist(), "subtract").filters
+        return one.weights[0].copy(), one.maps.copy()
 
-    filters, patterns = planned(list(range(ica.n_components_)))
-    if (is_out := np.isin(range(len(filters)), ica.exclude)).any():
+    indices = np.arange(ica.n_components_)
+    filters, patterns = planned(indices)
+    if np.linalg.cond(filters @ patterns) > _MOST_CONDITION:
+        warn(
+            "A change of reference or a bad channel has left these data with fewer dimensions than "
+            "the ICA has components. In EEGLAB, remove only the components that are marked."
+        )
+        filters, patterns = ica.filters_, ica.patterns_
+    # EEGLAB needs filters that pass their own map whole, and no other.
+    if (is_out := np.isin(indices, ica.exclude)).any():
         # What goes must not depend on how the components that stay were carried over.
-        filters[is_out], patterns[:, is_out] = planned(np.flatnonzero(is_out).tolist())
-        others = np.eye(len(patterns)) - patterns[:, is_out] @ filters[is_out]
-        kept, patterns[:, ~is_out] = filters[~is_out] @ others, others @ patterns[:, ~is_out]
-        filters[~is_out] = np.linalg.solve(kept @ patterns[:, ~is_out], kept)
-    return Unmixing(filters, patterns, ica.mean_)
+        weights, maps = planned(indices[is_out])
+        weights = np.linalg.solve(weights @ maps, weights)
+        others = np.eye(len(maps)) - maps @ weights
+        filters, patterns = filters @ others, others @ patterns
+        filters[is_out], patterns[:, is_out] = weights, maps
+    return Unmixing(np.linalg.solve(filters @ patterns, filters), patterns, ica.mean_)
 
 
 def read_eeglab(path: Path) -> ICA:

@@ -7,6 +7,7 @@ import numpy as np
 from mne.preprocessing import ICA
 
 from ..adapters.positions import place_electrodes
+from ..adapters.private import active_projector
 from ..adapters.recordings import Instance
 from ..adapters.reference import describe_reference
 from ..artifacts.findings import Findings
@@ -81,6 +82,8 @@ def _in_sensor_units(ica: ICA) -> tuple[Unmixing, Array]:
     whitener, count = ica.pre_whitener_, ica.n_components_
     if whitener.shape[1] == 1:  # a scale for each channel
         whitener, inverse = np.diag(1 / whitener[:, 0]), np.diag(whitener[:, 0])
+        if (projector := active_projector(ica.info)) is not None:
+            whitener = whitener @ projector
     else:  # that of a noise covariance, which a reference or a projector makes singular
         inverse = np.linalg.pinv(whitener, rcond=1e-14)
     filters = ica.unmixing_matrix_ @ ica.pca_components_[:count] @ whitener

@@ -106,8 +106,9 @@ def test_annotation_that_a_format_cannot_hold_is_kept_beside_it(recording):
 @pytest.mark.parametrize("fmt", ["edf", "eeglab"])
 def test_large_trigger_codes_are_kept_beside_the_file(fmt, recording):
     raw = recording.copy().apply_function(lambda x: x + 3e7 * (x.cumsum() > 9), "STI 014")
-    outcome = export(raw, fmt)
-    assert "x_clean_raw_triggers.tsv" in " ".join(outcome.notes)
+    raw.save("x_raw.fif", fmt="double")
+    (outcome,) = clean_study("x_raw.fif", "out", fmt=fmt, report=False)
+    assert "x_raw_clean_raw_triggers.tsv" in " ".join(outcome.notes)
     np.testing.assert_array_equal(read_export(outcome.cleaned)[-1][0], raw[-1][0])
 
 

@@ -59,10 +59,11 @@ def test_a_study_has_medians_and_ranges_from_fits_or_from_json(ica):
     ]
     text = describe_methods(fits)
     for expected in (
-        "from 3 recordings",
+        "removed from 2 of 3 recordings",
         "removed was 1 (0 to 1): blink 1 (0 to 1).",
         "0 bad channels (0 to 1) and 0 s (0 to 4) of bad data",
-        "left 4% (2 to 100) of the average blink",
+        "left 3% (2 to 4) of the average blink",
+        "blink artifact was found but not removed in 1 of the 3 recordings",
         "changed by -1%",
         "a concern in 1 of the 3 recordings",
     ):
@@ -94,7 +95,7 @@ def test_refusals(ica):
         describe_methods(ThinICA())
     with pytest.raises(ValueError, match="empty list"):
         describe_methods([])
-    with pytest.raises(TypeError, match="got ICA"):
-        describe_methods(ica.to_square())
+    with pytest.raises(TypeError, match="got an unfitted ICA"):
+        describe_methods(mne.preprocessing.ICA())
     with pytest.raises(ValueError, match="removal"):
         describe_methods(ica, removal="zero")

@@ -62,11 +62,16 @@ def write_shared_files(runs: list[BidsRun], root: Path, manifest: Manifest) -> N
             copy = manifest.out / file.relative_to(root)
             if copy.parent == stem.parent and copy.is_file() and filecmp.cmp(file, copy, False):
                 copy.unlink()  # or a reader would find two sets of positions
+                copy.with_suffix(".json").unlink(missing_ok=True)
         _write_positions(stem, run.path.datatype, places, manifest.overwrite)
     for file in filter(Path.is_file, copies):
         if not (copy := manifest.out / file.relative_to(root)).exists() or manifest.overwrite:
             with staged(copy) as temporary:
                 shutil.copyfile(file, temporary)
+    # Unlike its source, a derivative must describe each space. MNE-BIDS does it with this value.
+    for table in manifest.out.glob("sub-*/**/*_space-*_electrodes.tsv"):
+        if not (sidecar := table.with_suffix(".json")).exists():
+            _write_json(sidecar, {"SpatialReference": "n/a"})
 
 
 def write_sidecars(
@@ -179,8 +184,8 @@ def _drop_positions(stem: Path) -> None:
     """Delete the positions of a montage that no recording of the session has any more."""
     frame = Path(f"{stem}_coordsystem.json")
     if frame.is_file() and _OUR_FRAME.encode() in frame.read_bytes():
-        Path(f"{stem}_electrodes.tsv").unlink(missing_ok=True)
-        frame.unlink()
+        for ending in ("electrodes.tsv", "electrodes.json", "coordsystem.json"):
+            Path(f"{stem}_{ending}").unlink(missing_ok=True)
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:

@@ -173,7 +173,7 @@ def _write(entry: Entry, record: Record, study: Manifest, manifest: Manifest, fm
     copied = {role: path for role in ("ica", "report") if (path := study.intact(entry, role))}
     with use_log_level("warning"), noting(notes):
         inst = read_export(cleaned)
-        inst = inst if fmt == "fif" else inst.load_data()
+        inst = inst if fmt == "fif" and is_raw(inst) else inst.load_data()
         check_format(inst, fmt)
         ica = read_ica(copied["ica"]) if "ica" in copied and fmt == "eeglab" else None
     if fmt == "eeglab" and ica is None:

@@ -41,7 +41,8 @@ def recordings_in(path: Path, others: Collection[Path]) -> list[Path]:
         folders.clear()
         for one in (one for one in inner if one not in known):
             ending = split_name(one)[1]
-            if one.is_dir() and ending not in FOLDER_ENDINGS and not is_root(one):
+            is_plain = not (ending in FOLDER_ENDINGS or one.is_symlink() or is_root(one))
+            if one.is_dir() and is_plain:
                 folders.append(one.name)
             elif ending in _ENDINGS and not _OTHER_FIF.search(one.name.lower()):
                 found.append(one)
@@ -49,7 +50,7 @@ def recordings_in(path: Path, others: Collection[Path]) -> list[Path]:
                 left_out.append(one)
     parts = {file for one in found for file in companions(one)}
     if names := [one.name for one in left_out if one not in parts]:
-        logger.info(f"Leaving out what is no recording by its name, or is BIDS: {listed(names)}")
+        logger.info(f"Leaving out other files, linked folders and BIDS datasets: {listed(names)}")
     if not found:
         raise ValueError(
             f"The folder {path} holds no recording, such as an .edf, .fif, .set or .vhdr file, "

@@ -88,7 +88,7 @@ def read_table(
 def read_exact(path: Path) -> tuple[list[str], list[dict[str, Any]]]:
     """Return the columns and the rows of a BIDS table, whose cells are taken literally."""
     header, *lines = [line.split("\t") for line in read_text(path).splitlines() if line] or [[]]
-    if "status" not in header:
+    if path.name.endswith("channels.tsv") and "status" not in header:
         header = ["status" if _plain(name) == "status" else name for name in header]
     return header, [dict(zip(header, line, strict=False)) for line in lines]
 

@@ -22,7 +22,10 @@ FILLED = "BAD_not_finite"
 _LOWEST = -(2**15)
 _YEARS = range(1985, 2085)
 _LONGEST_LABEL, _LONGEST_NAME, _LONGEST_CODE, _LONGEST_FIELD = 16, 40, 24, 80
-_LARGEST_NUMBER = 9e6  # that the header's eight characters hold, with its sign
+_SMALLEST_NUMBER, _LARGEST_NUMBER = (
+    1e-6,
+    9e6,
+)  # that the header's eight characters hold, with its sign
 _COARSE_STEP = 0.2e-6  # volts
 _WILD_SHARE = 1e-3  # of a channel's samples, at either end of its range
 _HEADROOM = 10  # times the range of all other samples, within which nothing is clipped
@@ -37,7 +40,7 @@ def for_edf(raw: mne.io.BaseRaw) -> tuple[mne.io.BaseRaw, list[str]]:
     for name, text in _words(raw.info).items():
         if (written := _subfield(name, text)) != text:
             notes.append(f"EDF's header gives the {name} {text!r} as {written!r}.")
-    if n_added := -raw.n_times % int(raw.info["sfreq"]):
+    if n_added := int(-raw.n_times % raw.info["sfreq"]):
         added = counted(n_added, "sample")
         notes.append(f"EDF holds whole seconds, so it ends in {added} of padding, marked as bad.")
     return raw, notes
@@ -70,14 +73,20 @@ def _fill_gaps(raw: mne.io.BaseRaw) -> list[str]:
 
 
 def _clip_wild_samples(raw: mne.io.BaseRaw) -> list[str]:
-    """Keep a few huge samples from taking the 16 bits of their whole channel."""
-    clipped, steps = {}, {}
+    """Keep a few huge samples from taking the 16 bits of their whole electrode."""
+    clipped, steps, types = {}, {}, raw.get_channel_types()
     for index in np.flatnonzero(are_volts(raw.info)):
         name, values = raw.ch_names[index], raw.get_data([index])[0]
         if np.ptp(values) <= _COARSE_STEP * STEPS:
             continue
         low, high = np.quantile(values, [_WILD_SHARE, 1 - _WILD_SHARE])
         centre, reach = (low + high) / 2, max(_COARSE_STEP * STEPS, _HEADROOM * (high - low)) / 2
+        if types[index] not in (
+            *SENSOR_TYPES,
+            "eog",
+            "ecg",
+        ):  # a photodiode's pulses are its signal
+            reach = np.inf
         raw[index] = kept = values.clip(centre - reach, centre + reach)
         if count := int((kept != values).sum()):
             clipped[name] = count
@@ -167,9 +176,10 @@ def check_edf(raw: mne.io.BaseRaw) -> None:
         )
     others = ~are_volts(raw.info) & (np.array(raw.get_channel_types()) != "stim")
     for index in np.flatnonzero(others):
-        if (size := abs(np.nan_to_num(raw.get_data([index]), posinf=0)).max()) > _LARGEST_NUMBER:
+        size = abs(np.nan_to_num(raw.get_data([index]), posinf=0, neginf=0)).max()
+        if size and not _SMALLEST_NUMBER <= size <= _LARGEST_NUMBER:
             raise ValueError(
-                f"The format edf holds numbers of seven digits, and channel "
+                f"The format edf gives a range in seven digits, and channel "
                 f"{raw.ch_names[index]!r} reaches {size:.3g}. Use another format."
             )
 

@@ -1,6 +1,7 @@
 """The tables beside an exported file, which keep what did not come back from it."""
 
 import re
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -193,10 +194,10 @@ def read_export(fname: str | Path, verbose: Any = None) -> Instance:
     ['T7']
     """
     path = Path(fname).expanduser()
-    if path.suffix == ".fif":
-        return read_recording(path, {"allow_maxshield": "yes"})
-    run = bids.run_at(path)
-    inst = run.read({}) if run else read_recording(path, {})
+    run, options = bids.run_at(path), {"allow_maxshield": "yes"} if path.suffix == ".fif" else {}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Unknown types found")  # which the table gives
+        inst = run.read(options) if run else read_recording(path, options)
     if not run and (table := sidecar(path, "channels")).is_file():
         _set_channels(inst, [*read_table(table, ["name", "original_name", "status"]).values()])
     if (table := sidecar(path, "epochs")).is_file():

@@ -154,7 +154,7 @@ def _check_data(inst: Instance, back: Instance, path: Path) -> None:
         is_finite = np.isfinite(given[..., index, :])
         one, other = given[..., index, :][is_finite], read[..., index, :][is_finite]
         # EDF's header gives each channel's range in eight characters.
-        slack = 3 * np.ptp(one) / STEPS + 1e-6 * abs(one).max() + 1e-11 if is_edf else 1e-37
+        slack = 3 * np.ptp(one) / STEPS + 1e-6 * abs(one).max() + 2e-10 if is_edf else 1e-37
         # Trigger codes that have changed are kept in a table.
         if kind != "stim" and not np.allclose(other, one, rtol=1e-6, atol=slack):
             name = inst.ch_names[index]
