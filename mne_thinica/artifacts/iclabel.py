@@ -9,8 +9,11 @@ from mne.preprocessing import ICA
 from ..adapters.positions import HOW_TO_SET, map_positions
 from ..adapters.private import pick_info, set_locked
 from ..core.data.linalg import Array
+from ..core.data.unmixing import Unmixing
 from ..quality.faults import LEAST_CHANNELS
+from ..quality.screening import finite
 from .findings import THRESHOLD, Verdict
+from .prepared import Prepared
 
 # The network's classes in its own order, with our labels for the artifacts among them.
 _CLASSES = {
@@ -23,6 +26,21 @@ _CLASSES = {
     "other": "",
 }
 _MOST_SECONDS = 600
+
+
+def courses(unmixing: Unmixing, prepared: Prepared) -> Array:
+    """Return the sources of the sound samples, high-passed as EEGLAB and MNE do it.
+
+    The working copy has lost half of its amplitude at 1 Hz, which makes the network miss the eyes.
+    """
+    sfreq, pieces = prepared.sfreq, []
+    most = int(_MOST_SECONDS * sfreq) // len(prepared.origins)
+    for origin in prepared.origins:
+        segments = finite(origin.segments.limited(most))
+        for piece in np.split(unmixing.sources(segments), segments.lengths.cumsum()[:-1], axis=1):
+            centred = piece - piece.mean(axis=1, keepdims=True)
+            pieces.append(mne.filter.filter_data(centred, sfreq, 1, None, verbose="error"))
+    return np.hstack(pieces)
 
 
 def label(
@@ -49,7 +67,6 @@ def label(
         raise ValueError(f"ICLabel needs maps. {HOW_TO_SET}")
     info, maps = pick_info(info, placed), patterns[placed] - patterns[placed].mean(axis=0)
     set_locked(info, projs=[])
-    sources = sources[:, : int(_MOST_SECONDS * info["sfreq"])]
     chances, sizes = [], np.sqrt((maps**2).mean(axis=0))
     for batch in np.array_split(np.arange(len(sources)), -(-2 * len(sources) // len(placed))):
         plain = ICA(method="infomax", fit_params={"extended": True}, verbose="error")

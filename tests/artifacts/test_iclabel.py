@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.io import loadmat
+from scipy.signal import welch
 
 from mne_thinica import ThinICA, export_eeglab
 from mne_thinica.artifacts import iclabel
+from mne_thinica.artifacts.preparation import Subspace, prepare
 from mne_thinica.simulation import simulate_raw
 
 network = pytest.importorskip("mne_icalabel.iclabel")
@@ -18,8 +21,6 @@ def fitted():
 
 def test_network_gets_the_sources_that_eeglab_has(fitted, monkeypatch, tmp_path):
     pytest.importorskip("eeglabio")
-    from scipy.io import loadmat
-
     (raw, ica), seen = fitted, []
 
     def look(inst, plain, inplace):
@@ -37,3 +38,14 @@ def test_network_gets_the_sources_that_eeglab_has(fitted, monkeypatch, tmp_path)
     export_eeglab(tmp_path / "x.set", raw, ica)
     eeg = loadmat(tmp_path / "x.set", simplify_cells=True)
     assert np.ptp(eeg["icaweights"][:12] @ eeg["data"] - sources, axis=1).max() < 1e-2
+
+
+@pytest.mark.parametrize("has_gap", [False, True])
+def test_sources_keep_the_band_that_eeglab_keeps(has_gap, fitted):
+    raw, ica = fitted
+    expected, raw = ica.get_sources(raw).get_data(), raw.copy().apply_function(lambda x: x + 0.01)
+    if has_gap:
+        raw["O1", 5000:5003] = np.nan
+    courses = iclabel.courses(ica._unmixing(), prepare([raw], ica.ch_names, Subspace()))
+    ours, theirs = (np.median(welch(x, nperseg=250)[1][:, 1]) for x in (courses, expected))
+    assert ours == pytest.approx(theirs, rel=0.15)  # at 1 Hz

@@ -13,7 +13,7 @@ from ...adapters.text import listed
 from .inputs import Entry
 from .reading import restore_units, split_name, unreadable
 from .settings import EXTENSIONS, as_words, require
-from .tables import read_exact
+from .tables import guessed_encoding, read_exact
 
 if TYPE_CHECKING:
     from ...adapters.recordings import Instance
@@ -59,7 +59,9 @@ class BidsRun(Entry):
                 warnings.filterwarnings("ignore", "Did not find any events.tsv")  # which is allowed
                 raw = read_raw_bids(self.path, dict(options))
         except Exception as error:  # each reader fails in its own ways
-            raise unreadable(error) from error
+            suspects = self.sidecars if isinstance(error, UnicodeDecodeError) else ()
+            odd = [path.name for path in suspects if guessed_encoding(path)]
+            raise unreadable(error, f"Save {listed(odd)} as UTF-8." * bool(odd)) from error
         raw.info["bads"] = list(
             dict.fromkeys([*raw.info["bads"], *(n for n in bads if n in raw.ch_names)])
         )

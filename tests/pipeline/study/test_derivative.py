@@ -128,7 +128,15 @@ def test_other_faults_of_the_channels_table_are_named(recording):
         clean_study("bids", "other", report=False)
 
 
+def test_sidecar_that_mne_bids_cannot_decode_is_named(recording):
+    dataset(recording)
+    Path(f"bids/{STEM}_eeg.json").write_text('{"InstitutionName": "Universität"}', "cp1252")
+    with pytest.warns(RuntimeWarning, match=r"Save sub-01_task-go_eeg\.json as UTF-8"):
+        clean_study("bids", "out", report=False)
+
+
 def test_channels_table_in_a_code_page(recording):
+    pytest.importorskip("mne_bids", "0.20")  # before which it is named, as above
     recording.info["bads"] = ["O1"]
     dataset(recording)
     table = Path(f"bids/{STEM}_channels.tsv")
