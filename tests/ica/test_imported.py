@@ -98,3 +98,11 @@ def test_empty_epochs_get_a_message(preload, cls, recording):
     for call in (ica.apply, ica.get_sources):
         with pytest.raises(RuntimeError, match="Epochs are empty"):
             call(epochs)
+
+
+def test_more_components_than_the_rank_are_refused(recording):
+    raw = recording.copy().pick(range(6)).set_eeg_reference(projection=True).apply_proj()
+    with pytest.warns(RuntimeWarning, match="unstable mixing matrix"):
+        theirs = infomax(raw, 6, max_iter=5)
+    with pytest.raises(ValueError, match="more than the rank of its data"):
+        clean(raw, ica=theirs)

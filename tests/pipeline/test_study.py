@@ -157,7 +157,7 @@ def test_summary_leads_to_the_cleanings_that_failed(capsys):
         assert row["bad_channels"] == ("T7" if row["recording"] == "0" else "n/a")
     page = Path("out/summary.html").read_text("utf-8")
     assert tally in page
-    assert "from 9 recordings with Thin ICA" in page
+    assert "from 6 of 9 recordings with Thin ICA" in page
 
 
 def test_recording_without_blinks_among_others_is_in_doubt(recording):

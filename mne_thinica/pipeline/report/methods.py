@@ -62,7 +62,7 @@ def describe_methods(
 
     Parameters
     ----------
-    ica : ThinICA | SubbandICA | list
+    ica : ThinICA | SubbandICA | mne.preprocessing.ICA | list
         The fitted estimator whose ``exclude`` was removed, or one for each recording. The list
         may hold what :func:`~mne_thinica.pipeline.report.fit_facts` gives in their place.
     removal : "auto" | "subtract" | "wavelet"

@@ -143,3 +143,13 @@ def test_channels_table_in_a_code_page(recording):
     table.write_text(table.read_text("utf-8-sig").replace("\tV\t", "\tµV\t"), "cp1252")
     (outcome,) = clean_study("bids", "out", fmt="brainvision", report=False)
     assert read_export(outcome.cleaned).info["bads"] == ["O1"]
+
+
+def test_export_needs_the_dataset(recording):
+    dataset(recording)
+    clean_study("bids", "out", report=False)
+    Path("bids").rename("moved")
+    with pytest.raises(FileNotFoundError, match="needs the sidecars of the BIDS dataset"):
+        export_study("out", "other", "brainvision")
+    assert clean_study("moved", "out", report=False)[0].status == "skipped"
+    assert export_study("out", "other", "brainvision")[0].status == "cleaned"
