@@ -15,6 +15,7 @@ from .pipeline.cleaning import clean as clean
 from .pipeline.report.methods import describe_methods as describe_methods
 from .pipeline.report.page import add_to_report as add_to_report
 from .pipeline.report.page import write_report as write_report
+from .pipeline.study.exporting import export_study as export_study
 from .pipeline.study.exports.sidecars import read_export as read_export
 from .pipeline.study.exports.writing import export_eeglab as export_eeglab
 from .pipeline.study.running import clean_study as clean_study

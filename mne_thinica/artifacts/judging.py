@@ -50,9 +50,8 @@ def run_detectors(
             continue
         check_choice("A detector, unless it is a function,", detector, [*NAMES, "iclabel"])
         if detector == "iclabel":
-            verdicts |= iclabel.label(
-                ica.info, unmixing.patterns, sources.astype(float), iclabel_threshold
-            )
+            courses = iclabel.courses(unmixing, prepared)
+            verdicts |= iclabel.label(ica.info, unmixing.patterns, courses, iclabel_threshold)
         for label in members(detector):
             verdicts[label] = map_blocks(
                 partial(judge, label), range(len(sources)), sources.shape[1]

@@ -43,6 +43,7 @@ from ..viz.solver import plot_contrast, plot_convergence
 from . import applying, correlation, embedding, planning, storage
 from .choosing import judge_and_choose
 from .fitting import Fit, FitSettings, decompose, prepare_for
+from .methods import without_method
 from .rejection import rejected, warn_about_input
 from .stability import stability
 
@@ -75,6 +76,7 @@ class BaseICA(ICA):
     exclude: list[int]
     noise_cov: mne.Covariance | None
 
+    @without_method
     def __init__(
         self,
         n_components: int | float | None = None,
@@ -330,6 +332,7 @@ class BaseICA(ICA):
         picks = self._get_picks(epochs)
         if not epochs.preload:
             epochs.drop_bad(verbose="error")  # MNE's callers count on it
+        applying.check_epochs(epochs)
         sources = self._unmixing().sources(usable(epochs, picks))
         if concatenate:
             return sources
@@ -670,9 +673,3 @@ class BaseICA(ICA):
         """
         self._check_fitted()
         return plot_contrast(self, axes=axes, show=show)
-
-
-def check_estimator(ica: object) -> None:
-    """Refuse what is not one of our estimators."""
-    if not isinstance(ica, BaseICA):
-        raise TypeError(f"ica must be a ThinICA or a SubbandICA, got {type(ica).__name__}.")

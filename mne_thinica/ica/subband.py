@@ -21,6 +21,7 @@ from ..core.tica.solver import Options
 from ..viz.bands import plot_bands
 from .base import BaseICA
 from .fitting import Fit, FitSettings
+from .methods import without_method
 
 
 class SubbandICA(BaseICA):
@@ -77,6 +78,7 @@ class SubbandICA(BaseICA):
     METHOD = "subbandica"
     FITTED = (*BaseICA.FITTED, "tree_")
 
+    @without_method
     def __init__(
         self,
         n_components: int | float | None = None,

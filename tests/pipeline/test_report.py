@@ -387,8 +387,8 @@ def test_refusals(cleaning, tmp_path):
         write_report(path, raw, cleaned.copy().crop(1), ica, overwrite=True)
     with pytest.raises(RuntimeError, match="No fit available"):
         write_report(path, raw, cleaned, ThinICA(), overwrite=True)
-    with pytest.raises(TypeError, match="ThinICA or a SubbandICA, got ICA"):
-        write_report(path, raw, cleaned, ica.to_square(), overwrite=True)
+    with pytest.raises(TypeError, match="got an unfitted ICA"):
+        write_report(path, raw, cleaned, mne.preprocessing.ICA(), overwrite=True)
     (wrong := ica.copy()).exclude = [99]
     with pytest.raises(ValueError, match=r"exclude holds \[99\]"):
         write_report(path, raw, cleaned, wrong, overwrite=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...adapters.events import conditions
 from ...adapters.highpass import HIGHPASS, fitting_copy
-from ...adapters.recordings import Instance, Recording, is_raw, settled
+from ...adapters.recordings import Instance, Recording, check_instance, is_raw, settled
 from ...artifacts.findings import Findings
 from ...artifacts.geometry import Geometry
 from ...artifacts.judging import run_detectors
@@ -20,6 +20,7 @@ from ...core.data.unmixing import Unmixing
 from ...ica.base import BaseICA
 from ...viz.components import PANEL_WIDTHS
 from ...viz.pictures import AFTER, BEFORE, page_style
+from ..fitting import labelled_estimator
 from . import faults, figures, text
 from .comparison import Comparison, compare
 from .components import portraits
@@ -41,6 +42,8 @@ def contents(
     reviewed: bool,
 ) -> dict[str, Any]:
     """Return the values of the templates; the arguments are those of ``write_report``."""
+    check_instance(before, "before")
+    ica = labelled_estimator(ica, before)
     quality, comparison = compare(before, after, ica, removal)
     before = comparison.recording.inst if comparison else settled(before)
     rows = text.component_rows(ica, _opinions(ica, comparison) if comparison else ())
@@ -68,6 +71,8 @@ def contents(
         "remarks": list(text.remarks(ica, rows, quality.removal)),
         "bad_channels": dict.fromkeys(before.info["bads"], "marked by you") | quality.bad_channels,
         "spans": spans,
+        "kept": text.kept(ica, quality),
+        "rank": text.rank_left(ica, removal),
         "changes": text.changes(quality),
         "fault_summary": faults.summary(quality, spans),
         "timeline": timeline,

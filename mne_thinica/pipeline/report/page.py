@@ -27,7 +27,7 @@ def variance_removed(
     ----------
     before, after : Raw | Epochs
         The data and their cleaned version, loaded or on disk.
-    ica : ThinICA | SubbandICA
+    ica : ThinICA | SubbandICA | mne.preprocessing.ICA
         The fitted estimator.
     removal : "auto" | "subtract" | "wavelet"
         How the components were removed.
@@ -72,7 +72,7 @@ def write_report(
         The file to write.
     before, after : Raw | Epochs
         The data and their cleaned version, loaded or on disk. The charts use a bounded sample.
-    ica : ThinICA | SubbandICA
+    ica : ThinICA | SubbandICA | mne.preprocessing.ICA
         The fitted estimator, whose ``exclude`` was removed. It stays unchanged. The verification
         is its ``quality_``, and is made anew unless that is of this recording and ``exclude``.
     title : str
