@@ -5,13 +5,15 @@ import warnings
 import mne
 import numpy as np
 from mne.preprocessing import ICA
-from scipy.constants import mega
 
 from ..adapters.positions import HOW_TO_SET, map_positions
 from ..adapters.private import pick_info, set_locked
 from ..core.data.linalg import Array
+from ..core.data.unmixing import Unmixing
 from ..quality.faults import LEAST_CHANNELS
+from ..quality.screening import finite
 from .findings import THRESHOLD, Verdict
+from .prepared import Prepared
 
 # The network's classes in its own order, with our labels for the artifacts among them.
 _CLASSES = {
@@ -26,6 +28,21 @@ _CLASSES = {
 _MOST_SECONDS = 600
 
 
+def courses(unmixing: Unmixing, prepared: Prepared) -> Array:
+    """Return the sources of the sound samples, high-passed as EEGLAB and MNE do it.
+
+    The working copy has lost half of its amplitude at 1 Hz, which makes the network miss the eyes.
+    """
+    sfreq, pieces = prepared.sfreq, []
+    most = int(_MOST_SECONDS * sfreq) // len(prepared.origins)
+    for origin in prepared.origins:
+        segments = finite(origin.segments.limited(most))
+        for piece in np.split(unmixing.sources(segments), segments.lengths.cumsum()[:-1], axis=1):
+            centred = piece - piece.mean(axis=1, keepdims=True)
+            pieces.append(mne.filter.filter_data(centred, sfreq, 1, None, verbose="error"))
+    return np.hstack(pieces)
+
+
 def label(
     info: mne.Info, patterns: Array, sources: Array, threshold: float
 ) -> dict[str, list[Verdict]]:
@@ -33,6 +50,7 @@ def label(
 
     The network sees only maps and time courses. So it is given the maps on the placed electrodes
     under the average reference, as it was trained, and data that are made of the sources alone.
+    Its spectra depend on the scale, which is EEGLAB's: maps with an RMS of 1, and sources in µV.
     """
     try:
         from mne_icalabel.iclabel import iclabel_label_components
@@ -49,13 +67,12 @@ def label(
         raise ValueError(f"ICLabel needs maps. {HOW_TO_SET}")
     info, maps = pick_info(info, placed), patterns[placed] - patterns[placed].mean(axis=0)
     set_locked(info, projs=[])
-    sources = sources[:, : int(_MOST_SECONDS * info["sfreq"])]
-    chances = []
+    chances, sizes = [], np.sqrt((maps**2).mean(axis=0))
     for batch in np.array_split(np.arange(len(sources)), -(-2 * len(sources) // len(placed))):
         plain = ICA(method="infomax", fit_params={"extended": True}, verbose="error")
         plain.info, plain.ch_names, plain.current_fit = info, info.ch_names, "raw"
         plain.n_components_, plain.unmixing_matrix_ = len(batch), np.eye(len(batch))
-        plain.pca_components_ = np.linalg.pinv(mega * maps[:, batch])
+        plain.pca_components_ = np.linalg.pinv(maps[:, batch] / sizes[batch])
         plain.pca_explained_variance_ = np.ones(len(batch))
         raw = mne.io.RawArray(maps[:, batch] @ sources[batch], info, verbose="error")
         with warnings.catch_warnings():
