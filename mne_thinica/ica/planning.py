@@ -17,7 +17,7 @@ from ..core.data.linalg import Array
 from ..core.data.segments import Segments, runs_of
 from ..core.data.threads import block_threads
 from ..quality import faults
-from ..quality.screening import finite, scan
+from ..quality.screening import finite, scan, wild_samples
 from ..quality.verdicts import judge
 from ..removal.filters import BandFilter, all_maps, owned_by, subtraction
 from ..removal.patching import SensorModel, harmful, leaks, patched, with_tails
@@ -203,6 +203,8 @@ def _without_faults(
                 segments, windows.runs(is_gap), np.ones(len(picks), bool), 0.5
             )
             windows = plain_faults(segments) if segments.n_samples else windows
+        if any(one.reach for one in filters):  # a band would ring around a wild sample
+            segments = segments.without(wild_samples(segments, windows))
         spatial = [one for one in filters if not one.lead]
         is_faulty = is_used & harmful(
             windows,

@@ -12,7 +12,7 @@ from ..adapters.recordings import Recording, is_raw, marked_spans
 from ..core.data.glitches import find_padding
 from ..core.data.linalg import Array
 from ..core.data.numerics import QUARTER, some_of
-from ..core.data.segments import Segments, covered
+from ..core.data.segments import Segments, covered, runs_of
 from . import faults
 from .faults import Windows
 from .verdicts import judge
@@ -173,6 +173,18 @@ def is_high_passed(windows: Windows) -> bool:
     moves = np.median(abs(np.diff(levels @ (taper / taper.sum()), axis=0)), axis=0)
     usual = np.median(some_of(windows.ranges), axis=0)
     return bool(np.median(moves / (usual + 1e-300)) < _SLOW)
+
+
+def wild_samples(segments: Segments, windows: Windows) -> Array:
+    """Return the brief spans in which most channels jump far, as when a packet is corrupt."""
+    usual, spans = np.median(some_of(windows.ranges), axis=0) + 1e-300, [np.empty((0, 2), int)]
+    is_large = 2 * (windows.ranges > _WILD * usual).sum(axis=1) > len(usual)
+    for start, stop in windows.spans[is_large].tolist():
+        block = np.nan_to_num(segments.read(start, stop), posinf=0, neginf=0)
+        sizes = np.median(abs(block.T - np.median(block, axis=1)) / usual, axis=1)
+        if (is_wild := sizes > _WILD / 3).mean() < _BRIEF / 2:
+            spans.append(start + runs_of(is_wild))
+    return np.vstack(spans)
 
 
 def _gross(segments: Segments, windows: Windows, is_used: Array) -> tuple[Array, Array]:

@@ -216,6 +216,14 @@ def test_a_pop_and_its_tail_stay_in_their_channel(run, channel, decay, is_filter
     assert abs(found - expected).max() < 1e-4
 
 
+def test_a_wild_sample_in_all_channels_does_not_ring(run):
+    raw, cleaned, ica = run
+    wild = raw.copy()
+    wild[:, 5000] = 0.01 * np.random.default_rng(0).standard_normal((len(raw.ch_names), 1))
+    errors = ica.apply(wild).get_data() - cleaned.get_data()
+    assert abs(np.delete(errors, 5000, axis=1)).max() < 5e-5
+
+
 def test_the_headers_high_pass_decides_nothing(run):
     raw, expected, _ = run
     claimed = raw.copy()
