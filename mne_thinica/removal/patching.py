@@ -140,6 +140,9 @@ def with_tails(
     for channel in np.flatnonzero(is_pop.any(axis=0)):
         is_own = np.arange(is_faulty.shape[1]) == channel
         errors = windows.means @ (is_own - model.prediction(is_own, is_used & ~is_own)[0])
+        lag = min(_TAIL_WINDOWS // 2, len(errors) // 2)
+        # A high-pass spreads a pop to both sides, so its surroundings would overstate the noise.
+        spread = robust_spread(errors[lag:] - errors[: len(errors) - lag]) / np.sqrt(2)
         for first, last in runs_of(is_pop[:, channel]).tolist():
             low, high = np.searchsorted(homes, homes[first] + np.array([0, 1]))
             start, stop = max(first - _TAIL_WINDOWS, low), min(last + _TAIL_WINDOWS, high)
@@ -151,7 +154,7 @@ def with_tails(
                 continue
             deviations = abs(errors[start:stop] - np.median(usual))
             limit = max(
-                _SETTLED_SPREADS * robust_spread(usual),
+                _SETTLED_SPREADS * min(spread, robust_spread(usual)),
                 _SETTLED_SHARE * windows.ranges[first:last, channel].max(),
             )
             settled = start + np.flatnonzero(is_known & (deviations < limit))
@@ -218,7 +221,8 @@ def _anchors(is_faulty: Array, homes: Array, first: int, last: int) -> Array:
     for reach in (_TAIL_WINDOWS, len(homes)):
         low = max(first - reach, 0)
         sound = low + np.flatnonzero(~is_faulty[low : last + reach].any(axis=1))
-        at_home = sound[homes[sound] == homes[first]]
-        if len(sound := at_home if len(at_home) else sound):
-            return np.r_[sound[sound < first][-1:], sound[sound >= last][:1]]
+        if len(own := sound[homes[sound] == homes[first]]):
+            return np.r_[own[own < first][-1:], own[own >= last][:1]]
+        if len(sound):  # other segments have offsets of their own, between which nothing tilts
+            return sound[[abs(sound - first).argmin()]]
     return np.array([first])
