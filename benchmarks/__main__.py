@@ -23,6 +23,7 @@ MODULES = (
     "artifacts",
     "subband",
     "subband_eeg",
+    "describing",
     "repair",
     "study",
     "report",

@@ -12,6 +12,7 @@ from .ica.reading import read_ica as read_ica
 from .ica.subband import SubbandICA as SubbandICA
 from .ica.thin import ThinICA as ThinICA
 from .pipeline.cleaning import clean as clean
+from .pipeline.description.table import describe_components as describe_components
 from .pipeline.report.methods import describe_methods as describe_methods
 from .pipeline.report.page import add_to_report as add_to_report
 from .pipeline.report.page import write_report as write_report

@@ -11,10 +11,6 @@ from .core.data.linalg import Array, adjoint, eigen_rows, unit_rows
 if TYPE_CHECKING:
     from mne import Info
 
-_GRID_MM = 6.0
-_BRAIN_RADIUS = 0.08  # metres
-_MAPS_AT_ONCE = 32
-
 
 def amari_error(filters: Any, mixing: Any = None) -> float:
     """Return the Amari error of a full separation, given the true mixing.
@@ -164,31 +160,25 @@ def dipole_residual_variance(patterns: Any, info: "Info") -> Array:
     Returns
     -------
     array, shape (n_components,)
-        The residual variance from 0 to 1. Under 0.1, a component is called dipolar. The dipoles
-        lie on a grid of 6 mm, so a free fit can leave about 0.01 less.
+        The residual variance from 0 to 1. Under 0.1, a component is called dipolar.
+
+    See Also
+    --------
+    mne_thinica.describe_components : Gives the dipoles too.
 
     Examples
     --------
-    >>> from mne_thinica import ThinICA
-    >>> from mne_thinica.simulation import simulate_raw
-    >>> ica = ThinICA(3).fit(simulate_raw(duration=20).raw.filter(1, None))  # doctest: +SKIP
-    >>> dipole_residual_variance(ica.patterns_, ica.info)  # doctest: +SKIP
+    >>> is_dipolar = dipole_residual_variance(ica.patterns_, ica.info) < 0.1
     """
+    from .dipoles.fitting import fit_dipoles  # the other measures load no MNE
+
     patterns = np.asarray(patterns, float)
     if patterns.ndim != 2 or len(patterns) != info["nchan"]:
         raise ValueError(
             f"patterns must have a row for each of the {info['nchan']} channels of info, and a "
             f"column for each map, got the shape {patterns.shape}."
         )
-    picks, fields, is_eeg = _dipole_fields(info)
-    maps = patterns[picks].T
-    if is_eeg:
-        maps = maps - maps.mean(axis=1, keepdims=True)
-        fields = fields - fields.mean(axis=1, keepdims=True)
-    axes, gains, _ = np.linalg.svd(fields, full_matrices=False)
-    axes *= gains[:, np.newaxis] > 1e-4 * gains[:, np.newaxis, :1]  # MEG sees no radial dipole
-    batches = np.array_split(unit_rows(maps), -(-len(maps) // _MAPS_AT_ONCE))
-    return 1 - np.concatenate([((batch @ axes) ** 2).sum(axis=2).max(axis=0) for batch in batches])
+    return fit_dipoles(patterns, info).residual_variances
 
 
 def mutual_information_reduction(filters: Any, X: Any, *, over_pca: bool = False) -> float:
@@ -259,39 +249,9 @@ def _match(likeness: Array) -> tuple[Array, Array]:
 def _components(fit: Any, X: Any) -> tuple[Array, Array]:
     """Return a fit's maps in the channels' units and its time courses, both as rows."""
     if hasattr(fit, "get_sources"):
-        courses = fit.get_sources(X).get_data()
-        if (patterns := getattr(fit, "patterns_", None)) is None:
-            is_diagonal = fit.pre_whitener_.shape[1] == 1
-            scales = np.diagflat(fit.pre_whitener_) if is_diagonal else None
-            scales = np.linalg.pinv(fit.pre_whitener_) if scales is None else scales
-            patterns = scales @ fit.get_components()
+        from .adapters.unmixing import sensor_unmixing
+
+        patterns, courses = sensor_unmixing(fit).patterns, fit.get_sources(X).get_data()
     else:
         patterns, courses = fit.patterns, fit.transform(X)
     return patterns.T.copy(), courses if courses.ndim == 2 else np.hstack(courses)
-
-
-def _dipole_fields(info: "Info") -> tuple[Array, Array, bool]:
-    """Return the channels to use, their fields as (places, channels, 3), and if they are EEG."""
-    import mne
-
-    types = np.array(info.get_channel_types())
-    kind = next((kind for kind in ("eeg", "grad", "mag") if kind in types), None)
-    places = np.array([channel["loc"][:3] for channel in info["chs"]])
-    is_placed = np.isfinite(places).all(axis=1) & places.any(axis=1)
-    picks = np.flatnonzero((types == kind) & is_placed & ~np.isin(info.ch_names, info["bads"]))
-    if len(picks) < 8:
-        raise ValueError(
-            f"A dipole has six parameters, so it needs at least 8 EEG or MEG sensors with "
-            f"positions, got {len(picks)}. Set them with info.set_montage(...)."
-        )
-    with mne.use_log_level("error"):
-        info = mne.pick_info(info, picks)
-        if kind == "eeg":
-            sphere = mne.make_sphere_model("auto", "auto", info)
-            brain = sphere
-        else:  # MEG needs no shells, and the sensors may lie within those of a usual head
-            centre = mne.bem.fit_sphere_to_headshape(info)[1] if info["dig"] else (0, 0, 0.04)
-            sphere, brain = mne.make_sphere_model(centre, None), (*centre, _BRAIN_RADIUS)
-        grid = mne.setup_volume_source_space(pos=_GRID_MM, sphere=brain, mindist=2, exclude=5)
-        gains = mne.make_forward_solution(info, None, grid, sphere)["sol"]["data"]
-    return picks, gains.reshape(len(picks), -1, 3).swapaxes(0, 1), kind == "eeg"

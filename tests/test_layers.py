@@ -19,8 +19,10 @@ LAYERS = [
     "core.signal",
     "core.tica",
     "core.sdica",
-    "metrics simulation estimators",
+    "simulation estimators",
     "adapters",
+    "dipoles",
+    "metrics",
     "quality",
     "artifacts",
     "removal",
@@ -29,7 +31,7 @@ LAYERS = [
     "pipeline.preparation",
     "pipeline.assessment",
     "pipeline.fitting",
-    "pipeline.cleaning",
+    "pipeline.cleaning pipeline.description",
     "pipeline.pages pipeline.report",
     "pipeline.study",
     "cli",
@@ -99,6 +101,6 @@ def test_a_cycle_through_a_local_import_is_seen(tmp_path):
 
 
 def test_the_array_functions_load_neither_mne_nor_matplotlib():
-    code = "import sys; from mne_thinica import thin_ica, subband_ica; print(*sys.modules)"
+    code = "import sys; from mne_thinica import thin_ica, subband_ica, metrics; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"mne", "matplotlib", "sklearn"} & set(modules)

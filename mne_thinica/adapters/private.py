@@ -12,6 +12,7 @@ import numpy as np
 from mne._fiff.pick import _DATA_CH_TYPES_SPLIT, _picks_to_idx
 from mne._fiff.proj import make_projector
 from mne.channels.layout import _find_topomap_coords
+from mne.forward import _prep_meg_channels
 from mne.preprocessing import ICA
 
 from ..core.data.linalg import Array
@@ -28,6 +29,15 @@ def active_projector(info: mne.Info) -> Array | None:
     """Return the matrix of the projectors that have been applied, if there are any."""
     active = [projector for projector in info["projs"] if projector["active"]]
     return make_projector(active, info["ch_names"])[0] if active else None
+
+
+def meg_coils(info: mne.Info) -> tuple[list[Array], list[Array], Array]:
+    """Return each coil's points and weighted normals, and the matrix from coils to channels."""
+    meg = _prep_meg_channels(info, "normal", ignore_ref=not info["comps"], verbose="error")
+    coils, matrix = meg["defs"], meg["compensator"]
+    matrix = np.eye(len(coils)) if matrix is None else matrix[meg["post_picks"]]
+    normals = [coil["w"][:, np.newaxis] * coil["cosmag"] for coil in coils]
+    return [coil["rmag"] for coil in coils], normals, matrix
 
 
 def loaded_data(inst: mne.io.BaseRaw | mne.BaseEpochs | mne.Evoked) -> Any:

@@ -3,6 +3,7 @@
 import time
 from copy import deepcopy
 from dataclasses import fields
+from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -43,9 +44,10 @@ from ..viz.solver import plot_contrast, plot_convergence
 from . import applying, correlation, embedding, planning, storage
 from .choosing import judge_and_choose
 from .fitting import Fit, FitSettings, decompose, prepare_for
+from .forward import EVOKED_BAND, clean_forward
 from .methods import without_method
 from .rejection import rejected, warn_about_input
-from .stability import stability
+from .stability import refit_ours, stability
 
 
 class BaseICA(ICA):
@@ -508,6 +510,54 @@ class BaseICA(ICA):
         indices = applying.choose(self, None, exclude, None)
         return applying.apply_lazily(planning.plan(self, raw, indices, removal), raw)
 
+    def apply_to_forward(
+        self,
+        forward: mne.Forward,
+        include: Any = None,
+        exclude: Any = None,
+        *,
+        removal: str = "auto",
+        band: Any = None,
+        reference: Any = "auto",
+    ) -> mne.Forward:
+        """Return a copy of a forward solution with the lead field that the cleaned data have.
+
+        A cleaning takes a little of each brain source's map, so source analysis of cleaned data
+        should use this lead field, and a noise covariance from data that were cleaned alike.
+
+        Parameters
+        ----------
+        forward : mne.Forward
+            The solution as MNE made it. It needs every fitted channel that the filters use.
+        include, exclude
+            As for :meth:`apply`.
+        removal : "auto" | "subtract"
+            How the data were cleaned. ``"wavelet"`` is not linear, and has no lead field.
+        band : float | tuple of float | None
+            The frequency of the analysis in Hz, or its lowest and highest. It matters for the
+            components that go by bands. ``None`` is 1 to 8 Hz, which suits evoked responses.
+        reference : "auto" | str | list of str | None
+            The EEG reference of the data that were cleaned. ``"auto"`` reads it from the data of
+            the fit, and estimates the potential of a reference that is not among the channels.
+            Name it if ``forward`` has its electrodes. ``None`` takes the lead field as it is.
+
+        Returns
+        -------
+        mne.Forward
+            The adjusted copy, which MNE can convert, save and invert like any other.
+
+        Examples
+        --------
+        >>> sphere = mne.make_sphere_model("auto", "auto", raw.info)
+        >>> grid = mne.setup_volume_source_space(pos=20.0, sphere=sphere)
+        >>> forward = mne.make_forward_solution(raw.info, None, grid, sphere)
+        >>> for_alpha = ica.apply_to_forward(forward, band=(8, 13))
+        """
+        self._check_fitted()
+        indices = applying.choose(self, include, exclude, None)
+        band = EVOKED_BAND if band is None else band
+        return clean_forward(self, forward, indices, removal, band, reference)
+
     def to_square(self, full: bool = False) -> ICA:
         """Return a plain ICA whose first components are these, for tools that need a square one.
 
@@ -564,14 +614,8 @@ class BaseICA(ICA):
         seed = next((s for s in (rng, self.rng, self.random_state) if s is not None), 0)
         recording = Recording.open(inst, self._get_picks(inst))
         count = check_integer("n_resamples", n_resamples)
-        self.stability_ = stability(
-            self._settings(),
-            self._unmixing(),
-            self.info,
-            recording,
-            count,
-            np.random.default_rng(seed),
-        )
+        refit = partial(refit_ours, self._settings())
+        self.stability_ = stability(self, refit, recording, count, np.random.default_rng(seed))
         return self.stability_
 
     @verbose

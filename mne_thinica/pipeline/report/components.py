@@ -9,6 +9,7 @@ from ...adapters.text import counted
 from ...artifacts.registry import noun
 from ...core.data.linalg import Array
 from ...viz.components import PanelAxes, Panels, draw_panels
+from ..description.words import describe_activity, peak_rows, spectral_peak
 from .measures import EXCERPT_SECONDS, Evidence, Onsets
 from .text import amount
 
@@ -22,8 +23,9 @@ _TASK = "task event"
 
 @dataclass(frozen=True)
 class Portrait:
-    """A component's events and its size in words, a caption for each panel, and the panels."""
+    """A component's activity, events and size in words, each panel's caption, and the panels."""
 
+    activity: str
     headline: str
     size: str
     captions: tuple[str, ...]
@@ -85,18 +87,15 @@ def _measure(
     )
     spectra = np.array([evidence.spectra[1][0, row], gain**2 * power])
     panels = Panels(course[window], np.maximum.reduceat(abs(course), firsts), spectra, trials)
-    return panels, Portrait(headline, size, captions)
+    peak = spectral_peak(evidence.spectra[0], power, len(course) / evidence.sfreq)
+    activity = describe_activity(peak, evidence.patterns[:, index], evidence.ica.info, row)
+    return panels, Portrait(activity, headline, size, captions)
 
 
 def _height(wave: Array, lags: Array) -> float:
     """Return a peak's height above its beginning, or a step's from one side to the other."""
     peak = abs(wave - wave[: len(wave) // 4 + 1].mean()).max()
     return float(max(peak, np.ptp(wave[abs(lags) <= _STEP_SECONDS])))
-
-
-def peak_rows(patterns: Array, scales: Array) -> Array:
-    """Return the channel where each component is largest."""
-    return abs(patterns.T / scales).argmax(axis=1)
 
 
 def _task_events(evidence: Evidence, onsets: dict[str, Array]) -> dict[str, Onsets]:

@@ -53,6 +53,7 @@ def contents(
     posterior = Geometry(info, np.ones(info["nchan"], bool)).posterior
     with page_style():
         maps, map_hint = figures.component_maps(ica, info)
+        dipoles, dipole_chart = figures.component_dipoles(ica, info, before, rows)
         measured = _measured(evidence, posterior, spans) if evidence else None
         timeline = faults.timeline_chart(before, spans) if spans else None
     return {
@@ -78,6 +79,8 @@ def contents(
         "timeline": timeline,
         "maps": maps,
         "map_hint": map_hint,
+        "dipoles": dipoles,
+        "dipole_chart": dipole_chart,
         "measured": measured,
         "variance_removed": comparison.variance_removed if comparison else {},
         "details": text.details(before, ica, quality.removal or removal),

@@ -11,13 +11,15 @@ from ...adapters.recordings import Instance, is_raw
 from ...adapters.text import counted
 from ...artifacts.registry import noun
 from ...core.data.linalg import Array
+from ...dipoles.fitting import DIPOLAR, Dipoles, NoDipolesError, fit_dipoles
 from ...ica.base import BaseICA
 from ...viz.components import can_map, draw_maps
+from ...viz.dipoles import dipoles_picture
 from ...viz.overlays import draw_average, draw_spectra, draw_traces
-from .components import peak_rows
+from ..description.words import peak_rows
 from .measures import Curves, Evidence
 from .responses import Response
-from .text import amount, type_name
+from .text import Row, amount, type_name
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,21 @@ def component_maps(ica: BaseICA, info: mne.Info) -> tuple[dict[str, list[str]], 
                 f"{count}."
             )
     return maps, " ".join(dict.fromkeys(hints))
+
+
+def component_dipoles(
+    ica: BaseICA, info: mne.Info, inst: Instance, rows: list[Row]
+) -> tuple[Dipoles | None, Chart | None]:
+    """Fit every component's dipole if the sensors allow, and draw the dipolar ones of the brain."""
+    try:
+        dipoles = fit_dipoles(ica.patterns_, info, inst.info)
+    except NoDipolesError:
+        return None, None
+    kept = [row.index for row in rows if not (row.label or row.is_removed)]
+    if not (drawn := [index for index in kept if dipoles.residual_variances[index] < DIPOLAR]):
+        return dipoles, None
+    remark = f"Kept components that one dipole explains, with under {DIPOLAR:.0%} residual variance"
+    return dipoles, Chart(counted(len(drawn), "dipole"), remark, dipoles_picture(dipoles, drawn))
 
 
 def average_charts(evidence: Evidence) -> list[Chart]:

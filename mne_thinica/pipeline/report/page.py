@@ -63,7 +63,7 @@ def write_report(
     """Write the report of a cleaning, as one HTML file that needs no network and no script.
 
     Its first screen says what was removed, what is in doubt, and what changed. Below are the bad
-    channels and spans, the evoked responses, and each component with its map, time course,
+    channels and spans, the evoked responses, and each component with its map, dipole, time course,
     spectrum and event-locked image.
 
     Parameters

@@ -1,0 +1,1 @@
+"""The single dipole that explains a map best."""

@@ -1,0 +1,1 @@
+"""What each component is: in numbers for a table, and in words."""

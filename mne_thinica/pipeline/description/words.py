@@ -1,0 +1,72 @@
+"""A component's rhythm and place, in an EEG researcher's words."""
+
+from dataclasses import dataclass
+
+import mne
+import numpy as np
+from scipy import ndimage, signal
+
+from ...core.data.linalg import Array
+from ...quality.faults import LEAST_CHANNELS
+from ...removal.measure import BANDS
+
+_RHYTHMS = (2.5, BANDS["gamma"][1])  # Hz; a lower peak may be the edge of the high-pass filter
+_FLANKS = 6.0  # Hz on each side, within which a rhythm's peak must fall
+_LEAST_HEIGHT = 3.0  # dB
+_CHANCE_HEIGHT = 25.0  # dB that chance stays under in one second of data; it falls with the root
+_SLOW, _FAST = 4.0, 20.0  # Hz
+_FOCAL = 0.25  # the second largest weight of a map that is one channel's, over its largest
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A spectrum's peak in Hz, its dB over its flanks or else 0, and the median frequency."""
+
+    frequency: float
+    height: float
+    median: float
+
+
+def spectral_peak(freqs: Array, power: Array, seconds: float) -> Peak:
+    """Return the strongest peak that stands out from its flanks, or else the largest power."""
+    smooth = ndimage.convolve1d(power / (power.max() or 1), [0.25, 0.5, 0.25], mode="nearest")
+    peaks, found = signal.find_peaks(
+        10 * np.log10(smooth + 1e-30),
+        prominence=max(_LEAST_HEIGHT, _CHANCE_HEIGHT / np.sqrt(seconds)),
+        wlen=max(2 * _FLANKS / (freqs[1] - freqs[0]), 3),
+    )
+    # The mains count only where they are the largest power of all.
+    is_rhythm = (freqs[peaks] <= _RHYTHMS[1]) | (peaks == smooth.argmax())
+    is_rhythm &= freqs[peaks] >= _RHYTHMS[0]
+    median = float(freqs[np.searchsorted(smooth.cumsum(), smooth.sum() / 2)])
+    if not is_rhythm.any():
+        return Peak(float(freqs[smooth.argmax()]), 0.0, median)
+    best = (smooth[peaks] * is_rhythm).argmax()
+    return Peak(float(freqs[peaks[best]]), float(found["prominences"][best]), median)
+
+
+def peak_rows(patterns: Array, scales: Array) -> Array:
+    """Return the channel where each component is largest."""
+    return abs(patterns.T / scales).argmax(axis=1)
+
+
+def describe_activity(peak: Peak, pattern: Array, info: mne.Info, row: int) -> str:
+    """Say what a component's spectrum and map show. ``row`` is its largest channel."""
+    band = next((name for name, (_, high) in BANDS.items() if peak.frequency < high), None)
+    if peak.height:
+        what = f"{band.capitalize()} rhythm" if band else "Narrow-band activity"
+        what += f" at {round(peak.frequency, 1):g} Hz"
+    elif peak.median < _SLOW:
+        what = f"Slow activity, mostly under {_SLOW:g} Hz"
+    else:
+        what = (
+            f"Fast activity, mostly over {_FAST:g} Hz"
+            if peak.median > _FAST
+            else "Broadband activity"
+        )
+    types = np.array(info.get_channel_types())
+    own = pattern[types == types[row]]
+    sizes = np.sort(abs(own - np.median(own)))
+    is_focal = len(own) >= LEAST_CHANNELS and sizes[-2] < _FOCAL * sizes[-1]
+    is_focal &= abs(pattern[row] - np.median(own)) == sizes[-1]
+    return f"{what}, {'only' if is_focal else 'largest'} at {info.ch_names[row]}"
