@@ -8,21 +8,22 @@ import numpy as np
 from mne_thinica import ThinICA, clean, describe_components
 from mne_thinica.adapters.positions import place_electrodes, template_positions
 from mne_thinica.core.data.linalg import unit_rows
-from mne_thinica.dipoles.fitting import fit_dipoles
+from mne_thinica.dipoles.fitting import DIPOLAR, fit_dipoles
 
 from . import planting
 from . import recordings as real
 from .harness import Table, data_folder, timed
 
-N_TRIALS, N_DIPOLES, PEAK = 100, 10, 10e-6
+N_TRIALS, N_DIPOLES = 100, 10
 WINDOW = (0.05, 0.5)  # seconds of the average that are located
 REGULARISATION = 0.01  # of the mean variance of the noise
-CASES = (
-    (64, "average", 0),
-    (64, "FCz", 0),
-    (64, "ears", 0),
-    (64, "average", 0.003),
-    (19, "average", 0),
+CASES = (  # channels, reference, the response's peak in µV, and the electrodes' error in mm
+    (64, "average", 10, 0),
+    (64, "average", 30, 0),
+    (64, "FCz", 10, 0),
+    (64, "ears", 10, 0),
+    (64, "average", 10, 3),
+    (19, "average", 10, 0),
 )
 GRID_MM = 6.0
 NEARBY = np.mgrid[-5:6, -5:6, -5:6].reshape(3, -1).T  # mm from the best point of the grid
@@ -40,7 +41,7 @@ def placed(name, n_channels=64):
 
 
 def against_mne(raw, ch_type, n_components=None):
-    """Return the distances in mm, the excess in residual variance, and the three times."""
+    """Return the distances in mm, which maps are dipolar, our excess of residual, and the times."""
     ica = ThinICA(n_components).fit(raw)
     seconds, ours = timed(partial(fit_dipoles, ica.patterns_, ica.info, ch_type=ch_type))
     whole = timed(partial(describe_components, ica, raw, ch_type=ch_type), most=1)[0]
@@ -53,11 +54,12 @@ def against_mne(raw, ch_type, n_components=None):
     )
     slow, (theirs, _) = timed(partial(mne.fit_dipole, evoked, noise, sphere), most=1)
     distances = 1000 * np.linalg.norm(ours.positions - theirs.pos, axis=1)
-    return distances, ours.residual_variances - (1 - theirs.gof / 100), seconds, whole, slow
+    excess = ours.residual_variances - (1 - theirs.gof / 100)
+    return distances, ours.residual_variances < DIPOLAR, excess, seconds, whole, slow
 
 
 def dipoles():
-    columns = ["Median, mm", "95%", "Worst", "Worst excess of residual variance", "Ours, ms"]
+    columns = ["Median, mm", "95%", "Worst dipolar", "Worst excess of residual", "Ours, ms"]
     table = Table(
         "Dipoles of ThinICA's maps against mne.fit_dipole, in the same sphere",
         ["Data", "Maps", *columns, "MNE, s", "Times faster: median (worst)", "The whole table, s"],
@@ -70,12 +72,12 @@ def dipoles():
     }
     for title, cases in sets.items():
         results = [against_mne(real.filtered(raw), *rest) for raw, *rest in cases]
-        distances, excess, ours, whole, slow = map(np.hstack, zip(*results, strict=True))
+        distances, is_dipolar, excess, *times = map(np.hstack, zip(*results, strict=True))
+        ours, whole, slow = times
+        apart = *np.percentile(distances, [50, 95]), distances[is_dipolar].max()
         speed = f"{np.median(slow / ours):.0f} ({(slow / ours).min():.0f})"
         times = 1000 * np.median(ours), np.median(slow), speed, np.median(whole)
-        table.add(
-            title, len(excess), *np.percentile(distances, [50, 95, 100]), excess.max(), *times
-        )
+        table.add(title, len(excess), *apart, excess.max(), *times)
     yield table
 
 
@@ -100,7 +102,7 @@ def grid_forward(names):
 def planted_maps(raw, rng, offset):
     """Return positions 8 to 25 mm under the skull, half of them frontal, and their maps.
 
-    The electrodes are ``offset`` metres from where the analysis takes them to be, and the reference
+    The electrodes are ``offset`` mm from where the analysis takes them to be, and the reference
     is the earlobes' mean.
     """
     _, _, centre, directions, radii = planting._head()
@@ -112,7 +114,7 @@ def planted_maps(raw, rng, offset):
     names = [*raw.ch_names, "A1", "A2"]
     ears = template_positions(mne.create_info(names[-2:], 1.0, "eeg"))
     places = np.vstack([template_positions(raw.info), ears])
-    places += offset / 3**0.5 * rng.standard_normal(places.shape)
+    places += offset / 1000 / 3**0.5 * rng.standard_normal(places.shape)
     positions = {"rr": centre + directions[chosen] * depths[:, np.newaxis], "nn": moments}
     forward = solution(names, places, positions)
     maps = np.einsum("csk,sk->sc", forward["sol"]["data"].reshape(len(names), -1, 3), moments)
@@ -134,7 +136,9 @@ def locator(raw, onsets):
     sfreq, data = raw.info["sfreq"], real.band(raw.get_data(), raw.info["sfreq"], 1, 30)
     data -= data.mean(axis=0)
     noise = np.cov(data[:, (onsets[:, np.newaxis] - np.arange(int(0.4 * sfreq))).ravel()])
-    variances, axes = (part[..., 1:] for part in np.linalg.eigh(noise))  # less the reference
+    variances, axes = np.linalg.eigh(noise)
+    is_kept = variances > 1e-10 * variances[-1]  # the rank that the reference and a cleaning leave
+    variances, axes = variances[is_kept], axes[:, is_kept]
     whitener = (axes / np.sqrt(variances + REGULARISATION * variances.mean())).T
     lags = np.arange(*np.multiply(WINDOW, sfreq).astype(int))
     average, wave = (
@@ -159,7 +163,7 @@ def locator(raw, onsets):
     return locate
 
 
-def errors_of(name, n_channels, reference, offset):
+def errors_of(name, n_channels, reference, peak, offset):
     """Yield each planted dipole's error in mm: uncleaned, then plain and adjusted by removal."""
     raw, rng = placed(name, n_channels), np.random.default_rng([*name.encode()])
     forward, sfreq = grid_forward(tuple(raw.ch_names)), raw.info["sfreq"]
@@ -167,7 +171,7 @@ def errors_of(name, n_channels, reference, offset):
         seconds = np.linspace(1, raw.times[-1] - 1, N_TRIALS) + rng.uniform(-0.1, 0.1, N_TRIALS)
         onsets = np.round(seconds * sfreq).astype(int)
         course = sum(planting.response(raw.times - onset / sfreq) for onset in onsets)
-        planted = real.plant(raw, PEAK * pattern, course)
+        planted = real.plant(raw, 1e-6 * peak * pattern, course)
         if reference == "average":
             planted.set_eeg_reference()
         elif reference == "FCz":  # which an amplifier does not record
@@ -186,15 +190,15 @@ def lead_fields(cases=CASES, is_aside=True):
     columns = ["Not cleaned", "Cleaned", "Adjusted", "Ratio", "Subtracted", "Adjusted", "Ratio"]
     table = Table(
         "Error of planted evoked dipoles in mm: median (95th percentile)",
-        ["Channels", "Reference", "Electrodes off by", "Dipoles", *columns],
+        ["Channels", "Reference", "Peak, µV", "Electrodes off, mm", "Dipoles", *columns],
     )
-    for n_channels, reference, offset in cases:
-        names = people("S*R03" if n_channels == 64 else "rest*", is_aside)
-        errors = [one for name in names for one in errors_of(name, n_channels, reference, offset)]
+    for case in cases:
+        names = people("S*R03" if case[0] == 64 else "rest*", is_aside)
+        errors = [one for name in names for one in errors_of(name, *case)]
         medians, tails = np.percentile(errors, [50, 95], axis=0)
         cells = [f"{median:.1f} ({tail:.0f})" for median, tail in zip(medians, tails, strict=True)]
         table.add(
-            *(n_channels, reference, f"{1000 * offset:g} mm", len(errors)),
+            *(*case, len(errors)),
             *(*cells[:3], f"{medians[2] / medians[1]:.2f}"),
             *(*cells[3:], f"{medians[4] / medians[3]:.2f}"),
         )

@@ -63,14 +63,14 @@ def _best_of_grid(lead_field: LeadField, maps: Array) -> Array:
         fields = lead_field(places)
         axes = np.linalg.inv(np.linalg.cholesky(_gram(fields))) @ fields
         shares = np.square(axes.reshape(-1, maps.shape[1]) @ maps.T)
-        explained.append(shares.reshape(len(places), 3, -1).sum(axis=1))
+        explained.append(shares.reshape(len(places), 3, len(maps)).sum(axis=1))
     return grid[np.vstack(explained).argmax(axis=0)]
 
 
 def _step(lead_field: LeadField, places: Array, maps: Array, left: Array, damping: Array) -> Array:
     """Return the next places. A dipole that presses against the boundary slides along it."""
     nearby = places[:, np.newaxis] + _DIFFERENCE * np.eye(3)
-    fields = lead_field(nearby.reshape(-1, 3)).reshape(len(places), 3, 3, -1)
+    fields = lead_field(nearby.reshape(-1, 3)).reshape(len(places), 3, 3, maps.shape[1])
     slopes = (_solve(fields, maps[:, np.newaxis])[1] - left[:, np.newaxis]) / _DIFFERENCE
     downhill, curvature = -slopes @ left[..., np.newaxis], slopes @ slopes.mT
     is_at_boundary = np.vecdot(places, places) > 1 - _TOLERANCE

@@ -537,8 +537,8 @@ class BaseICA(ICA):
             The frequency of the analysis in Hz, or its lowest and highest. It matters for the
             components that go by bands. ``None`` is 1 to 8 Hz, which suits evoked responses.
         reference : "auto" | str | list of str | None
-            The EEG reference of the data that were cleaned. ``"auto"`` reads it from the data of
-            the fit, and estimates the potential of a reference that is not among the channels.
+            The EEG reference at the fit. ``"auto"`` reads it from the fitted covariance, and
+            estimates the potential of a reference that is not among the channels.
             Name it if ``forward`` has its electrodes. ``None`` takes the lead field as it is.
 
         Returns

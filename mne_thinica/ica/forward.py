@@ -127,6 +127,7 @@ def _named_reference(reference: Any, names: list[str]) -> Array:
     wanted = np.ravel(reference).tolist()
     if not wanted or not set(wanted) <= set(names):
         raise ValueError(
-            f'reference must be "auto", None or channels of the forward solution, got {reference!r}.'
+            'reference must be "auto", None or channels of the forward solution, '
+            f"got {reference!r}."
         )
     return np.isin(names, wanted) / len(set(wanted))

@@ -12,7 +12,7 @@ from .pictures import MUTED, SHADE, add_axes, as_svg, new_figure
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Each view's axes in head coordinates, the words at its two sides, and the way that its nose points.
+# Each view's axes in head coordinates, the words at its two sides, and where its nose points.
 _VIEWS = {
     "From above": ([0, 1], ("left", "right"), 1j),
     "From the right": ([1, 2], ("back", "front"), np.exp(-0.45j)),
@@ -43,9 +43,10 @@ def draw_dipoles(axes: "Axes", dipoles: Dipoles, picks: Sequence[int]) -> None:
             axes.text(shift + side, -0.95, word, ha="center", color=MUTED)
         lines = stalks[..., plane] + [shift, 0]
         axes.add_collection(LineCollection(list(lines), colors=colours, lw=2, zorder=1))
-        axes.scatter(*lines[:, 0].T, s=150, c=colours, edgecolors="w", linewidths=0.5, zorder=2)
-        for pick, (x, y) in zip(picks, lines[:, 0], strict=True):
-            axes.text(x, y, str(pick), ha="center", va="center_baseline", color="w", size=7.5)
+        x, y = lines[:, 0].T
+        axes.scatter(x, y, s=150, c=colours, edgecolors="w", linewidths=0.5, zorder=2)
+        for pick, (left, up) in zip(picks, lines[:, 0], strict=True):
+            axes.text(left, up, str(pick), ha="center", va="center_baseline", color="w", size=7.5)
     axes.set(xlim=(-_SPACING / 2, 2.5 * _SPACING), ylim=(-1.1, 1.35), aspect="equal")
     axes.set_axis_off()
 

@@ -1,7 +1,6 @@
 """The table of an ICA's components: what each is, how large, at which frequency, and where."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,8 +14,8 @@ from ...adapters.positions import place_electrodes
 from ...adapters.recordings import Instance, Recording, check_instance, match_channels
 from ...adapters.sensors import check_compensation
 from ...adapters.unmixing import sensor_unmixing
-from ...artifacts import iclabel as network
-from ...artifacts.findings import THRESHOLD, Finding
+from ...artifacts.findings import Finding
+from ...artifacts.iclabel import probabilities
 from ...artifacts.judging import run_detectors
 from ...artifacts.preparation import Subspace, prepare, prepare_filtered
 from ...artifacts.prepared import Prepared
@@ -25,14 +24,14 @@ from ...core.data.linalg import Array, unit_rows
 from ...core.data.threads import block_threads
 from ...core.data.unmixing import Unmixing, check_indices
 from ...core.signal.filters import power_spectrum
-from ...dipoles.fitting import DIPOLAR, Dipoles, NoDipolesError, fit_dipoles, main_type
+from ...dipoles.fitting import Dipoles, NoDipolesError, fit_dipoles, main_type
 from ...ica.base import BaseICA
 from ...ica.planning import labels_of
 from ...ica.stability import refit_plain
 from ...ica.stability import stability as stability_of
 from ...viz.dipoles import draw_dipoles
 from ...viz.solver import finish, new_axes
-from .words import describe_activity, peak_rows, spectral_peak
+from .words import Peak, describe_activity, is_brain, peak_rows, spectral_peak
 
 _N_REFITS = 10
 
@@ -60,14 +59,8 @@ class Components(list[dict[str, Any]]):
 
     @property
     def brain(self) -> list[int]:
-        """The components that are no artifact, are not excluded, and leave under 10% to a dipole."""
-        return [
-            row["component"]
-            for row in self
-            if row["label"] in ("", "brain")
-            and not row["excluded"]
-            and row["residual_variance"] < DIPOLAR
-        ]
+        """The components that are kept and dipolar, and neither artifacts nor fast noise."""
+        return [row["component"] for row in self if row["brain"]]
 
     def _picked(self, picks: Any) -> tuple[Dipoles, list[int]]:
         if isinstance(self._dipoles, str):
@@ -190,21 +183,26 @@ def describe_components(
     maps = unmixing.patterns * np.sign(unmixing.patterns[rows, range(len(rows))])
     maps *= sources.std(axis=1)
     columns["variance"] = _variances(unmixing, prepared, ch_type)
-    columns |= _spectral(sources, maps, rows, prepared)
+    peaks = [_peak(source, prepared) for source in sources]
+    columns |= _spectral(peaks, maps, rows, info)
     dipoles: Dipoles | str
     try:
         dipoles = fit_dipoles(maps, info, inst.info, ch_type, bem, trans)
     except NoDipolesError as error:
         if bem is not None:
             raise
-        warn(f"The table has no dipoles. {(dipoles := str(error))}")
+        dipoles = str(error)
+        warn(f"The table has no dipoles. {dipoles}")
     columns |= _located(dipoles, len(sources))
+    evidence = (columns[name] for name in ("label", "excluded", "residual_variance"))
+    columns["brain"] = list(map(is_brain, *evidence, peaks))
     if stability:
         columns["stability"] = _stability(ica, inst, picks).tolist()
     elif hasattr(ica, "stability_"):
         columns["stability"] = ica.stability_.tolist()
     if iclabel:
-        columns |= _iclabel(info, unmixing.patterns, sources)
+        for name, chances in probabilities(info, unmixing.patterns, sources.astype(float)).items():
+            columns[f"iclabel_{name.split()[0]}"] = chances.tolist()
     records = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return Components(records, dipoles)
 
@@ -237,12 +235,13 @@ def _variances(unmixing: Unmixing, prepared: Prepared, ch_type: str) -> list[flo
     return (taken / np.trace(centring @ covariance @ centring.T)).tolist()
 
 
-def _spectral(sources: Array, maps: Array, rows: Array, prepared: Prepared) -> dict[str, list[Any]]:
-    info, peaks = prepared.recording.info, []
-    for source in sources:
-        freqs, power = power_spectrum(source, prepared.lengths, prepared.sfreq)
-        is_shown = freqs >= HIGHPASS
-        peaks.append(spectral_peak(freqs[is_shown], power[is_shown], len(source) / prepared.sfreq))
+def _peak(source: Array, prepared: Prepared) -> Peak:
+    freqs, power = power_spectrum(source, prepared.lengths, prepared.sfreq)
+    is_shown = freqs >= HIGHPASS
+    return spectral_peak(freqs[is_shown], power[is_shown], len(source) / prepared.sfreq)
+
+
+def _spectral(peaks: list[Peak], maps: Array, rows: Array, info: mne.Info) -> dict[str, list[Any]]:
     return {
         "peak_frequency": [peak.frequency for peak in peaks],
         "peak_db": [peak.height for peak in peaks],

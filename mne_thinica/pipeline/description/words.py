@@ -7,11 +7,13 @@ import numpy as np
 from scipy import ndimage, signal
 
 from ...core.data.linalg import Array
+from ...dipoles.fitting import DIPOLAR
 from ...quality.faults import LEAST_CHANNELS
 from ...removal.measure import BANDS
 
 _RHYTHMS = (2.5, BANDS["gamma"][1])  # Hz; a lower peak may be the edge of the high-pass filter
 _FLANKS = 6.0  # Hz on each side, within which a rhythm's peak must fall
+_HALF_WIDTH = 1.0  # Hz, of a rhythm's peak
 _LEAST_HEIGHT = 3.0  # dB
 _CHANCE_HEIGHT = 25.0  # dB that chance stays under in one second of data; it falls with the root
 _SLOW, _FAST = 4.0, 20.0  # Hz
@@ -25,6 +27,20 @@ class Peak:
     frequency: float
     height: float
     median: float
+
+    @property
+    def is_rhythm(self) -> bool:
+        """Whether it is no mains and no muscle, which has most of its power above its beta peak."""
+        is_hump = self.frequency > BANDS["beta"][0] and self.median > max(
+            self.frequency + _HALF_WIDTH, _FAST
+        )
+        return self.height > 0 and self.frequency < _RHYTHMS[1] and not is_hump
+
+
+def is_brain(label: str, is_excluded: bool, residual_variance: float, peak: Peak) -> bool:
+    """Tell whether a component is kept and dipolar, and neither an artifact nor fast noise."""
+    is_candidate = label in ("", "brain") and not is_excluded and residual_variance < DIPOLAR
+    return bool(is_candidate and (peak.is_rhythm or peak.median <= _FAST))
 
 
 def spectral_peak(freqs: Array, power: Array, seconds: float) -> Peak:
@@ -52,18 +68,18 @@ def peak_rows(patterns: Array, scales: Array) -> Array:
 
 def describe_activity(peak: Peak, pattern: Array, info: mne.Info, row: int) -> str:
     """Say what a component's spectrum and map show. ``row`` is its largest channel."""
-    band = next((name for name, (_, high) in BANDS.items() if peak.frequency < high), None)
-    if peak.height:
-        what = f"{band.capitalize()} rhythm" if band else "Narrow-band activity"
-        what += f" at {round(peak.frequency, 1):g} Hz"
+    hertz = f"{round(peak.frequency, 1):g} Hz"
+    if peak.is_rhythm:
+        band = next(name for name, (_, high) in BANDS.items() if peak.frequency < high)
+        what = f"{band.capitalize()} rhythm at {hertz}"
+    elif peak.height and peak.frequency >= _RHYTHMS[1]:
+        what = f"Narrow-band activity at {hertz}"
+    elif peak.median > _FAST:
+        what = f"Fast activity, mostly over {_FAST:g} Hz"
     elif peak.median < _SLOW:
         what = f"Slow activity, mostly under {_SLOW:g} Hz"
     else:
-        what = (
-            f"Fast activity, mostly over {_FAST:g} Hz"
-            if peak.median > _FAST
-            else "Broadband activity"
-        )
+        what = "Broadband activity"
     types = np.array(info.get_channel_types())
     own = pattern[types == types[row]]
     sizes = np.sort(abs(own - np.median(own)))

@@ -9,7 +9,7 @@ from ...adapters.text import counted
 from ...artifacts.registry import noun
 from ...core.data.linalg import Array
 from ...viz.components import PanelAxes, Panels, draw_panels
-from ..description.words import describe_activity, peak_rows, spectral_peak
+from ..description.words import Peak, describe_activity, peak_rows, spectral_peak
 from .measures import EXCERPT_SECONDS, Evidence, Onsets
 from .text import amount
 
@@ -25,6 +25,7 @@ _TASK = "task event"
 class Portrait:
     """A component's activity, events and size in words, each panel's caption, and the panels."""
 
+    peak: Peak
     activity: str
     headline: str
     size: str
@@ -89,7 +90,7 @@ def _measure(
     panels = Panels(course[window], np.maximum.reduceat(abs(course), firsts), spectra, trials)
     peak = spectral_peak(evidence.spectra[0], power, len(course) / evidence.sfreq)
     activity = describe_activity(peak, evidence.patterns[:, index], evidence.ica.info, row)
-    return panels, Portrait(activity, headline, size, captions)
+    return panels, Portrait(peak, activity, headline, size, captions)
 
 
 def _height(wave: Array, lags: Array) -> float:

@@ -53,8 +53,12 @@ def contents(
     posterior = Geometry(info, np.ones(info["nchan"], bool)).posterior
     with page_style():
         maps, map_hint = figures.component_maps(ica, info)
-        dipoles, dipole_chart = figures.component_dipoles(ica, info, before, rows)
         measured = _measured(evidence, posterior, spans) if evidence else None
+        dipoles, dipole_chart = (
+            figures.component_dipoles(ica, info, before, rows, measured["portraits"])
+            if measured and measured["portraits"]
+            else (None, None)
+        )
         timeline = faults.timeline_chart(before, spans) if spans else None
     return {
         "ica": ica,

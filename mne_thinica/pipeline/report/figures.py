@@ -16,7 +16,8 @@ from ...ica.base import BaseICA
 from ...viz.components import can_map, draw_maps
 from ...viz.dipoles import dipoles_picture
 from ...viz.overlays import draw_average, draw_spectra, draw_traces
-from ..description.words import peak_rows
+from ..description.words import is_brain, peak_rows
+from .components import Portrait
 from .measures import Curves, Evidence
 from .responses import Response
 from .text import Row, amount, type_name
@@ -60,17 +61,22 @@ def component_maps(ica: BaseICA, info: mne.Info) -> tuple[dict[str, list[str]], 
 
 
 def component_dipoles(
-    ica: BaseICA, info: mne.Info, inst: Instance, rows: list[Row]
+    ica: BaseICA, info: mne.Info, inst: Instance, rows: list[Row], portraits: list[Portrait]
 ) -> tuple[Dipoles | None, Chart | None]:
     """Fit every component's dipole if the sensors allow, and draw the dipolar ones of the brain."""
     try:
         dipoles = fit_dipoles(ica.patterns_, info, inst.info)
     except NoDipolesError:
         return None, None
-    kept = [row.index for row in rows if not (row.label or row.is_removed)]
-    if not (drawn := [index for index in kept if dipoles.residual_variances[index] < DIPOLAR]):
+    left = dipoles.residual_variances
+    drawn = [
+        row.index
+        for row in rows
+        if is_brain(row.label, row.is_removed, left[row.index], portraits[row.index].peak)
+    ]
+    if not drawn:
         return dipoles, None
-    remark = f"Kept components that one dipole explains, with under {DIPOLAR:.0%} residual variance"
+    remark = f"Kept components with under {DIPOLAR:.0%} of residual variance, and no fast noise"
     return dipoles, Chart(counted(len(drawn), "dipole"), remark, dipoles_picture(dipoles, drawn))
 
 
