@@ -13,6 +13,7 @@ from ...adapters.highpass import HIGHPASS
 from ...adapters.positions import place_electrodes
 from ...adapters.recordings import Instance, Recording, check_instance, match_channels
 from ...adapters.sensors import check_compensation
+from ...adapters.text import listed
 from ...adapters.unmixing import sensor_unmixing
 from ...artifacts.findings import Finding
 from ...artifacts.iclabel import probabilities
@@ -166,6 +167,7 @@ def describe_components(
     check_instance(inst)
     info, picks = ica.info.copy(), match_channels(inst, ica.ch_names)
     check_compensation(info, inst.info, picks)
+    _warn_of_changes(ica.info, inst.info)
     ch_type = main_type(info) if ch_type is None else ch_type
     check_choice("ch_type", ch_type, list(dict.fromkeys(info.get_channel_types())))
     place_electrodes(info, inst.info)
@@ -205,6 +207,20 @@ def describe_components(
             columns[f"iclabel_{name.split()[0]}"] = chances.tolist()
     records = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return Components(records, dipoles)
+
+
+def _warn_of_changes(fitted: mne.Info, info: mne.Info) -> None:
+    """Say so if the filters no longer give the fitted sources."""
+    doubt = "The labels, variances and spectra may be wrong: describe the data of the fit."
+    if bads := [name for name in info["bads"] if name in fitted.ch_names]:
+        warn(f"The ICA reads channels that are now marked as bad: {listed(bads)}. {doubt}")
+    if "eeg" in fitted.get_channel_types() and _is_referenced(info) and not _is_referenced(fitted):
+        warn(f"These data have another EEG reference than the fit had. {doubt}")
+
+
+def _is_referenced(info: mne.Info) -> bool:
+    is_average = (one["active"] and "Average EEG" in one["desc"] for one in info["projs"])
+    return bool(info["custom_ref_applied"]) or any(is_average)
 
 
 def _judged(ica: ICA, unmixing: Unmixing, prepared: Prepared) -> dict[str, list[Any]]:

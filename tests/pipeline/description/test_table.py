@@ -28,8 +28,9 @@ def known():
     dipoles = mne.Dipole([0, 1], PLACES, [1, 1], ORIENTATIONS, [1, 1])
     sphere = mne.make_sphere_model("auto", "auto", info)
     maps = mne.make_forward_dipole(dipoles, sphere, info)[0]["sol"]["data"]
-    courses = np.sin(2 * np.pi * np.outer(HERTZ, times))
-    courses *= np.exp(0.6 * coloured_noise(2, times, lambda f: 1.0 * (f < 0.5), rng))
+    peaks = np.array(HERTZ)[:, np.newaxis]
+    courses = coloured_noise(2, times, lambda f: (f < 24) / (1 + abs(f - peaks)) ** 2, rng)
+    courses *= np.exp(0.5 * coloured_noise(2, times, lambda f: 1.0 * (f < 0.5), rng))
     data = MOMENT * maps @ (courses / courses.std(axis=1, keepdims=True))
     raw = mne.io.RawArray(data + 1e-6 * rng.standard_normal(data.shape), info)
     return plant_artifacts(raw, ["blink"]).raw.filter(1, None)
@@ -49,7 +50,7 @@ def check(table):
     assert [row["label"] for row in table].count("blink") == 1
     found = []
     for place, orientation, hertz in zip(PLACES, ORIENTATIONS, HERTZ, strict=True):
-        rhythms = [row for row in table if row["peak_frequency"] == hertz and not row["label"]]
+        rhythms = [r for r in table if abs(r["peak_frequency"] - hertz) <= 0.5 and not r["label"]]
         row = max(rhythms, key=lambda row: row["variance"])
         assert np.linalg.norm([row[axis] for axis in "xyz"] - place) < 0.003
         assert abs(orientation @ [row[f"ori_{axis}"] for axis in "xyz"]) > 0.99
@@ -65,7 +66,9 @@ def test_our_estimators_sources_are_described(cls, known):
     table = describe_components(ica, known)
     alpha, _ = check(table)
     assert len(table.brain) == 2
-    assert table[alpha]["description"].startswith("Alpha rhythm at 10 Hz, largest at ")
+    assert re.fullmatch(
+        r"Alpha rhythm at (9.5|10|10.5) Hz, largest at P4", table[alpha]["description"]
+    )
     assert not ica.labels_ and not ica.exclude
 
 
@@ -119,7 +122,7 @@ def test_the_table_goes_to_mne_a_plot_and_pandas(known, thin):
     with pytest.raises(ValueError, match="picks holds"):
         table.plot([3])
     frame = pytest.importorskip("pandas").DataFrame(table)
-    assert frame.loc[found, "peak_frequency"].tolist() == list(HERTZ)
+    assert frame.index[frame["brain"]].tolist() == sorted(found)
 
 
 @pytest.mark.parametrize("is_plain", [False, True])
@@ -149,6 +152,16 @@ def test_without_positions_all_but_the_dipoles_is_given():
         table.to_dipole()
     with pytest.raises(ValueError, match="set_montage"):
         describe_components(ica, raw, bem=mne.make_sphere_model())
+
+
+def test_data_that_the_filters_do_not_fit_give_a_warning(known, thin):
+    marked, projected = known.copy(), known.copy().set_eeg_reference(projection=True).apply_proj()
+    marked.info["bads"] = ["Fp1"]
+    with pytest.warns(RuntimeWarning, match="marked as bad.*Fp1"):
+        describe_components(thin, marked)
+    for inst in known.copy().set_eeg_reference(["Fp1"]), projected:
+        with pytest.warns(RuntimeWarning, match="another EEG reference"):
+            describe_components(thin, inst)
 
 
 def test_refusals(known, thin):
