@@ -8,7 +8,7 @@ import numpy as np
 from mne_thinica import ThinICA, clean, describe_components
 from mne_thinica.adapters.positions import place_electrodes, template_positions
 from mne_thinica.core.data.linalg import unit_rows
-from mne_thinica.dipoles.fitting import DIPOLAR, fit_dipoles
+from mne_thinica.dipoles.fitting import fit_dipoles
 
 from . import planting
 from . import recordings as real
@@ -25,6 +25,7 @@ CASES = (  # channels, reference, the response's peak in µV, and the electrodes
     (64, "average", 10, 3),
     (19, "average", 10, 0),
 )
+ALIKE = 0.002  # the difference in residual variance within which two fits are as good
 GRID_MM = 6.0
 NEARBY = np.mgrid[-5:6, -5:6, -5:6].reshape(3, -1).T  # mm from the best point of the grid
 
@@ -41,7 +42,7 @@ def placed(name, n_channels=64):
 
 
 def against_mne(raw, ch_type, n_components=None):
-    """Return the distances in mm, which maps are dipolar, our excess of residual, and the times."""
+    """Return the distances in mm, our excess of residual variance, and the times."""
     ica = ThinICA(n_components).fit(raw)
     seconds, ours = timed(partial(fit_dipoles, ica.patterns_, ica.info, ch_type=ch_type))
     whole = timed(partial(describe_components, ica, raw, ch_type=ch_type), most=1)[0]
@@ -55,11 +56,17 @@ def against_mne(raw, ch_type, n_components=None):
     slow, (theirs, _) = timed(partial(mne.fit_dipole, evoked, noise, sphere), most=1)
     distances = 1000 * np.linalg.norm(ours.positions - theirs.pos, axis=1)
     excess = ours.residual_variances - (1 - theirs.gof / 100)
-    return distances, ours.residual_variances < DIPOLAR, excess, seconds, whole, slow
+    return distances, excess, seconds, whole, slow
 
 
 def dipoles():
-    columns = ["Median, mm", "95%", "Worst dipolar", "Worst excess of residual", "Ours, ms"]
+    columns = [
+        "Median, mm",
+        "95%",
+        "Fits better, worse",
+        "Worst excess of residual",
+        "Ours, ms",
+    ]
     table = Table(
         "Dipoles of ThinICA's maps against mne.fit_dipole, in the same sphere",
         ["Data", "Maps", *columns, "MNE, s", "Times faster: median (worst)", "The whole table, s"],
@@ -72,9 +79,12 @@ def dipoles():
     }
     for title, cases in sets.items():
         results = [against_mne(real.filtered(raw), *rest) for raw, *rest in cases]
-        distances, is_dipolar, excess, *times = map(np.hstack, zip(*results, strict=True))
+        distances, excess, *times = map(np.hstack, zip(*results, strict=True))
         ours, whole, slow = times
-        apart = *np.percentile(distances, [50, 95]), distances[is_dipolar].max()
+        apart = (
+            *np.percentile(distances, [50, 95]),
+            f"{(excess < -ALIKE).sum()}, {(excess > ALIKE).sum()}",
+        )
         speed = f"{np.median(slow / ours):.0f} ({(slow / ours).min():.0f})"
         times = 1000 * np.median(ours), np.median(slow), speed, np.median(whole)
         table.add(title, len(excess), *apart, excess.max(), *times)

@@ -11,7 +11,7 @@ from scipy.linalg import orth
 from ..adapters import private
 from ..adapters.positions import is_bipolar, own_positions
 from ..core.data.linalg import Array, unit_rows
-from .search import search
+from .search import LeadField, search
 from .spheres import electric, magnetic
 
 TYPES = ("eeg", "grad", "mag")
@@ -79,14 +79,14 @@ def fit_dipoles(
             reach, radius = bem["layers"][0]["rad"], bem["layers"][-1]["rad"]
         elif ch_type == "eeg":
             raise ValueError("A sphere for EEG needs shells: give make_sphere_model a head_radius.")
+    field: LeadField
     if ch_type == "eeg":
         points = own_positions(sensors) - centre
         depths, gains = np.array(shells["mu"]), np.array(shells["lambda"])
         field, seen = partial(electric, electrodes=points, depths=depths, gains=gains), visible
     else:
         coils, normals, compensator = private.meg_coils(sensors)
-        points, firsts = np.vstack(coils) - centre, np.cumsum([0, *map(len, coils[:-1])])
-        field = partial(magnetic, points=points, normals=np.vstack(normals), firsts=firsts)
+        points, field = np.vstack(coils) - centre, magnetic([c - centre for c in coils], normals)
         reach, seen = min(reach, np.linalg.norm(points, axis=1).min()), compensator.T @ visible
     reach -= _MARGIN
 

@@ -4,8 +4,11 @@ Positions are in metres from the sphere's centre. A lead field has the shape (pl
 in V or T for a moment of 1 Am along each axis.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.constants import mu_0
+from scipy.sparse import csr_array
 
 from ..core.data.linalg import Array
 
@@ -27,20 +30,26 @@ def electric(places: Array, electrodes: Array, depths: Array, gains: Array) -> A
     return (of_electrode * electrodes.T - of_place * places[..., np.newaxis]) / (4 * np.pi)
 
 
-def magnetic(places: Array, points: Array, normals: Array, firsts: Array) -> Array:
-    """Return the fields through some coils (Sarvas 1987).
+def magnetic(coils: list[Array], normals: list[Array]) -> Callable[[Array], Array]:
+    """Return the function from places to the fields through some coils (Sarvas 1987).
 
-    Each coil sums its ``points`` along their weighted ``normals``, and ``firsts`` begin the coils.
+    Each coil is a few points, at which it sums the field along their weighted ``normals``.
     """
-    radii = np.linalg.norm(points, axis=1)
-    along = radii**2 - places @ points.T
-    distances = np.sqrt(2 * along - radii**2 + np.vecdot(places, places)[:, np.newaxis])
-    inverse = 1 / (distances * (radii * distances + along))  # 1 / F
-    shared = distances + 2 * radii + along / distances
-    slope = (distances**2 / radii + distances + shared) * np.vecdot(points, normals)
-    slope = (slope - shared * (places @ normals.T)) * inverse**2
-    sums = [
-        np.add.reduceat(inverse * normal - slope * point, firsts, axis=1)
-        for normal, point in zip(normals.T, points.T, strict=True)
-    ]
-    return mu_0 / (4 * np.pi) * np.cross(places[..., np.newaxis], np.stack(sums, 1), axis=1)
+    points, directions = np.vstack(coils), np.vstack(normals)
+    radii = np.linalg.norm(points, axis=1, keepdims=True)
+    outwards = np.vecdot(points, directions)[:, np.newaxis]
+    rows = 3 * np.repeat(range(len(coils)), [len(coil) for coil in coils])[:, np.newaxis]
+    cells = (rows + np.arange(3)).ravel(), np.repeat(range(len(points)), 3)
+    of_normals, of_points = (csr_array((one.ravel(), cells)) for one in (directions, points))
+
+    def field(places: Array) -> Array:
+        along = radii**2 - points @ places.T
+        distances = np.sqrt(2 * along - radii**2 + np.vecdot(places, places))
+        inverse = 1 / (distances * (radii * distances + along))  # 1 / F
+        shared = distances + 2 * radii + along / distances
+        slope = (distances**2 / radii + distances + shared) * outwards
+        slope = (slope - shared * (directions @ places.T)) * inverse**2
+        sums = (of_normals @ inverse - of_points @ slope).reshape(len(coils), 3, len(places))
+        return mu_0 / (4 * np.pi) * np.cross(places.T, sums, axisa=0, axisb=1, axisc=1).T
+
+    return field

@@ -15,6 +15,7 @@ _RHYTHMS = (2.5, BANDS["gamma"][1])  # Hz; a lower peak may be the edge of the h
 _FLANKS = 6.0  # Hz on each side, within which a rhythm's peak must fall
 _HALF_WIDTH = 1.0  # Hz, of a rhythm's peak
 _LEAST_HEIGHT = 3.0  # dB
+_LINE_HEIGHT = 10.0  # dB; the spectrum of a few bursts of muscle has lower peaks by chance
 _CHANCE_HEIGHT = 25.0  # dB that chance stays under in one second of data; it falls with the root
 _SLOW, _FAST = 4.0, 20.0  # Hz
 _FOCAL = 0.25  # the second largest weight of a map that is one channel's, over its largest
@@ -72,7 +73,7 @@ def describe_activity(peak: Peak, pattern: Array, info: mne.Info, row: int) -> s
     if peak.is_rhythm:
         band = next(name for name, (_, high) in BANDS.items() if peak.frequency < high)
         what = f"{band.capitalize()} rhythm at {hertz}"
-    elif peak.height and peak.frequency >= _RHYTHMS[1]:
+    elif peak.height > _LINE_HEIGHT and peak.frequency >= _RHYTHMS[1]:
         what = f"Narrow-band activity at {hertz}"
     elif peak.median > _FAST:
         what = f"Fast activity, mostly over {_FAST:g} Hz"

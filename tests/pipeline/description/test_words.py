@@ -28,6 +28,7 @@ def bump(freqs, centre):
         (lambda f: 1 / (1 + f**2), "Slow activity"),
         (lambda f: 1 / np.sqrt(1 + f), "Broadband activity"),
         (lambda f: 1 + 0 * f, "Fast activity"),
+        (lambda f: 1 + 1.5 * bump(f, 80), "Fast activity"),
         (lambda f: 1 / (1 + f) + 0.3 * bump(f, 23), "Beta rhythm at 23 Hz"),
         (lambda f: 1 + 2 * bump(f, 23), "Fast activity"),
     ],
