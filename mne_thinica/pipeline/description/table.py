@@ -16,7 +16,7 @@ from ...adapters.sensors import check_compensation
 from ...adapters.text import listed
 from ...adapters.unmixing import sensor_unmixing
 from ...artifacts.findings import Finding
-from ...artifacts.iclabel import probabilities
+from ...artifacts.iclabel import courses, probabilities
 from ...artifacts.judging import run_detectors
 from ...artifacts.preparation import Subspace, prepare, prepare_filtered
 from ...artifacts.prepared import Prepared
@@ -203,7 +203,8 @@ def describe_components(
     elif hasattr(ica, "stability_"):
         columns["stability"] = ica.stability_.tolist()
     if iclabel:
-        for name, chances in probabilities(info, unmixing.patterns, sources.astype(float)).items():
+        opinion = probabilities(info, unmixing.patterns, courses(unmixing, prepared))
+        for name, chances in opinion.items():
             columns[f"iclabel_{name.split()[0]}"] = chances.tolist()
     records = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return Components(records, dipoles)
