@@ -43,10 +43,8 @@ def courses(unmixing: Unmixing, prepared: Prepared) -> Array:
     return np.hstack(pieces)
 
 
-def label(
-    info: mne.Info, patterns: Array, sources: Array, threshold: float
-) -> dict[str, list[Verdict]]:
-    """Return a verdict on each component for each class of artifact; ``threshold`` scores 0.5.
+def probabilities(info: mne.Info, patterns: Array, sources: Array) -> dict[str, Array]:
+    """Return each component's probability for each of the network's classes.
 
     The network sees only maps and time courses. So it is given the maps on the placed electrodes
     under the average reference, as it was trained, and data that are made of the sources alone.
@@ -78,6 +76,14 @@ def label(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The provided (Raw|ICA) instance")
             chances += list(iclabel_label_components(raw, plain, inplace=False))
+    return dict(zip(_CLASSES, np.transpose(chances), strict=True))
+
+
+def label(
+    info: mne.Info, patterns: Array, sources: Array, threshold: float
+) -> dict[str, list[Verdict]]:
+    """Return a verdict on each component for each class of artifact; ``threshold`` scores 0.5."""
+    chances = np.column_stack(list(probabilities(info, patterns, sources).values()))
     votes = [(list(_CLASSES)[row.argmax()], float(row.max())) for row in chances]
     return {
         name: [
