@@ -54,6 +54,11 @@ def contents(
     with page_style():
         maps, map_hint = figures.component_maps(ica, info)
         measured = _measured(evidence, posterior, spans) if evidence else None
+        dipoles, dipole_chart = (
+            figures.component_dipoles(ica, info, before, rows, measured["portraits"])
+            if measured and measured["portraits"]
+            else (None, None)
+        )
         timeline = faults.timeline_chart(before, spans) if spans else None
     return {
         "ica": ica,
@@ -78,6 +83,8 @@ def contents(
         "timeline": timeline,
         "maps": maps,
         "map_hint": map_hint,
+        "dipoles": dipoles,
+        "dipole_chart": dipole_chart,
         "measured": measured,
         "variance_removed": comparison.variance_removed if comparison else {},
         "details": text.details(before, ica, quality.removal or removal),
