@@ -58,8 +58,9 @@ def _spikes(
     def is_near(maps: Array) -> Array:
         return np.linalg.norm(unit_rows(maps @ axes.T) @ span, axis=-1) > _LIKE_EYES
 
-    known = np.concatenate([one.events.samples for one in found.found if one.events] or [[]])
-    gaps = np.vstack([gaps, known[:, np.newaxis] + len(kernel) * np.array([-1, 1]) // 2])
+    around = len(kernel) * np.array([-1, 1]) // 2
+    known = [one.events.samples[:, np.newaxis] + around for one in found.found if one.events]
+    gaps = np.vstack([gaps, *known])
     is_free = ~covered(gaps, np.arange(prepared.lengths.sum()))
     for source in prepared.fast[is_near(prepared.fast @ prepared.mixing.T)]:
         heights = robust_scores(oaconvolve(prepared.data.outputs(source), kernel, "same"))

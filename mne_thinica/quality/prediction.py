@@ -16,6 +16,7 @@ from ..core.data.segments import Segments
 
 HIGHEST = 30.0  # Hz, up to which the sensors are compared
 _MAINS = (50, 60)
+_HUGE = 1e15  # in any unit: what is larger, or not finite, would overflow when it is squared
 _RELATED = 0.5  # the correlation with some other sensor that shows a sensor to hold a signal
 _BRIDGED = 0.04  # of the usual difference between the two most alike electrodes
 _ALL_ALIKE = 0.2  # the same among many, such as empty inputs under an average reference
@@ -48,7 +49,7 @@ def cosines(block: Array, edges: Array, count: int, sfreq: float) -> Array:
         with np.errstate(invalid="ignore", over="ignore"):
             products = windows.reshape(-1, size) @ _basis(size, count, sfreq)
         values[sizes == size] = products.reshape(len(block), -1, count).swapaxes(0, 1)
-    values[~np.isfinite(values[..., 0])] = 0
+    values[~(abs(values[..., 0]) < _HUGE)] = 0
     return values
 
 
@@ -59,7 +60,7 @@ def read_cosines(segments: Segments, spans: Array, count: int, sfreq: float) -> 
     with np.errstate(invalid="ignore", over="ignore"):
         for row, block in enumerate(segments.read_each(spans)):
             values[row] = block @ _basis(int(sizes[row]), count, sfreq)
-    values[~np.isfinite(values[..., 0])] = 0
+    values[~(abs(values[..., 0]) < _HUGE)] = 0
     return values
 
 

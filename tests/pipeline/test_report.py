@@ -161,7 +161,9 @@ def test_a_component_that_follows_the_task_is_drawn_around_it(report, raw):
     onsets = np.arange(2, 58, 1.3)
     pulses = np.isin(np.arange(raw.n_times), raw.time_as_index(onsets + 0.2))
     wave = np.convolve(pulses, np.hanning(16), "same")
-    raw.pick("eeg")[:] = raw.get_data("eeg") + 1e-4 * np.outer(np.arange(32) == 20, wave)
+    places = np.array([channel["loc"][:3] for channel in raw.pick("eeg").info["chs"]])
+    pattern = np.exp(-((places - places[20]) ** 2).sum(axis=1) / 0.06**2)  # one electrode is a pop
+    raw[:] = raw.get_data() + 1e-4 * np.outer(pattern, wave)
     ica = ThinICA(3).fit(raw.set_annotations(mne.Annotations(onsets, 0, "tone")))
     index = abs(ica.patterns_[20]).argmax()
     page = report(*without(ica, raw, []))
@@ -440,7 +442,8 @@ def test_a_real_recording(report, data_folder):
     raw = mne.io.read_raw(next(data_folder.rglob("S001R03.edf")))
     page = report(raw, *clean(raw))
     assert "µV at Fp" in part(page, "component-0") and "Bars give" not in page
-    assert re.search(r"T0 \d+ trials.*T1 8 trials.*T2 7 trials", part(page, "responses"))
+    # C2 pops four times, once in one of the eight trials of T1.
+    assert re.search(r"T0 \d+ trials.*T1 7 trials.*T2 7 trials", part(page, "responses"))
 
 
 # The report forbids scripts, so a page around it does the measuring.
