@@ -2,6 +2,8 @@
 
 import argparse
 import ast
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -33,6 +35,9 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
 
+_ALLOCATIONS = 100_000  # between two runs of the garbage collector
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     options = _parser().parse_args(argv)
@@ -40,6 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     # A batch system's request to stop then tidies up as Ctrl-C does.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The imports make many lasting objects. Collecting among them takes a sixth of a short run.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_ALLOCATIONS)
+    atexit.register(gc.freeze)
     try:
         return options.run(options)
     except KeyboardInterrupt:
@@ -50,6 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     finally:
         signal.signal(signal.SIGTERM, usual)
+        gc.set_threshold(*thresholds)
 
 
 def _complain(message: str) -> None:

@@ -73,12 +73,12 @@ def as_svg(figure: "Figure") -> str:
 
 def as_bitmap(figure: "Figure") -> str:
     """Return what has been drawn on a figure's canvas as the address of a bitmap."""
-    from PIL import Image
+    from PIL import Image, WebPImagePlugin  # or Pillow would load the plugins of all formats
 
     canvas: Any = figure.canvas
     stream = io.BytesIO()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    image.save(stream, "webp", quality=75, method=0)
+    image.save(stream, WebPImagePlugin.WebPImageFile.format, quality=75, method=0)
     return _address("webp", stream)
 
 
