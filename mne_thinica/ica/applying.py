@@ -17,7 +17,8 @@ from ..core.data.threads import block_threads, map_blocks
 from ..core.data.unmixing import check_indices
 from .planning import Plan
 
-_BLOCK_VALUES = 2**17
+_BLOCK_VALUES = 2**18
+_LEAST_SAMPLES = 4096  # NumPy copies shorter rows through a buffer, at half the speed
 
 
 def choose(ica: ICA, include: Any, exclude: Any, n_pca: int | float | None) -> list[int]:
@@ -95,7 +96,7 @@ def _subtract(data: Array, plan: Plan, first: int) -> None:
     """Clean ([epochs,] channels, times) in place; the times begin at the sample ``first``."""
     data = data if data.ndim == 3 else data[np.newaxis]
     rows, maps, n_times = as_index(plan.picks), plan.maps, data.shape[2]
-    size = max(_BLOCK_VALUES // len(plan.picks), 512)
+    size = max(_BLOCK_VALUES // len(plan.picks), _LEAST_SAMPLES)
     group = max(size // n_times, 1)
     # A band reads the samples around a block, so its courses are made before any block changes.
     everything = np.array([[first, first + len(data) * n_times]])

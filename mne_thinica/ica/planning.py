@@ -189,10 +189,9 @@ def _without_faults(
         segments = finite(_split_at_gaps(segments, segments.spans, ~is_always & is_used, 0))
     else:
         groups = faults.sensor_groups(model.types.tolist())
-        info = pick_info(inst.info, picks)
         plain_faults = partial(
             scan,
-            info=info,
+            info=inst.info,
             groups=groups,
             marked=marked_spans(inst, names),
             is_rereferenced=is_rereferenced,
@@ -209,7 +208,7 @@ def _without_faults(
         is_faulty = is_used & harmful(
             windows,
             groups,
-            partial(judge, segments, windows, info, groups),
+            lambda: judge(segments, windows, pick_info(inst.info, picks), groups),
             lambda: np.max([leaks(one.maps, one.weights, groups) for one in spatial], axis=0),
         )
         is_always = np.asarray(is_faulty.all(axis=0))

@@ -11,7 +11,7 @@ from ..data.linalg import Array
 from ..data.segments import Segments
 from ..data.threads import map_blocks
 
-_BATCH = 2**11  # samples, unless the kernels ask for more
+_BATCH = 2**12  # samples, unless the kernels ask for more
 _PERIODS = (0.1, 0.5)  # seconds, between which a whole number of cycles is sought
 
 
