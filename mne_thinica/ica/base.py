@@ -177,6 +177,7 @@ class BaseICA(ICA):
         settings = {name: getattr(self, name) for name in names}
         return settings | ({"noise_cov": None} if self._has_placeholder else {})
 
+    @block_threads()
     @verbose
     def fit(
         self,
@@ -240,8 +241,7 @@ class BaseICA(ICA):
         dropped = rejected(recording, reject, flat, tstep)
         logger.info(f"Fitting {type(self).__name__} to {len(picks)} channels")
         settings = self._settings()
-        with block_threads():
-            fit = decompose(settings, prepare_for(settings, recording.without(dropped), step))
+        fit = decompose(settings, prepare_for(settings, recording.without(dropped), step))
         self._adopt(fit)
         self.reject_ = deepcopy(reject if is_raw(inst) else inst.reject)
         if is_raw(inst) and (reject or flat):
