@@ -55,7 +55,7 @@ def cut(prepared: Prepared, samples: Array, weights: Array) -> Events:
     return cut_events(prepared, samples, weights, _WINDOW, eyes.HIGHEST)
 
 
-def _wave_features(prepared: Prepared, candidate: Candidate) -> dict[str, float]:
+def _wave_features(prepared: Prepared, candidate: Candidate, gaps: Array) -> dict[str, float]:
     """Measure the average wave, and what lies between the events. No epoch's end counts."""
     sfreq, samples = prepared.sfreq, candidate.samples
     course = prepared.band(candidate.course, None, _FASTEST) * np.sign(candidate.heights[0])
@@ -65,7 +65,7 @@ def _wave_features(prepared: Prepared, candidate: Candidate) -> dict[str, float]
     waves = np.clip(course[around] / tops[:, np.newaxis], -1, 1) * is_inside
     wave = waves.sum(axis=0) / np.maximum(is_inside.sum(axis=0), len(samples) / 2)
     reach = _WINDOW[0] * sfreq
-    is_between = np.ones(len(course), bool)
+    is_between = ~covered(gaps, np.arange(len(course))) if len(gaps) else np.ones(len(course), bool)
     is_between[around[:, delays > -reach]] = False
     features = {
         "width_ms": kilo * (2 * wave[abs(delays) < reach] > 1).sum() / sfreq,
@@ -95,8 +95,8 @@ def _other_maps(white: Array, waves: Waves) -> float:
     return float(max(powers[1:].sum() - 2 * chance, 0) / (powers.sum() + 1e-300))
 
 
-def judged(prepared: Prepared, candidate: Candidate) -> Judged:
-    """Measure a candidate's waves and its map, and weigh them."""
+def judged(prepared: Prepared, candidate: Candidate, gaps: Array = _NO_SPANS) -> Judged:
+    """Measure and weigh a candidate's waves and its map, which were sought outside ``gaps``."""
     samples, pattern = candidate.samples, candidate.pattern
     if len(samples) < 2:
         return Judged(candidate, {}, Verdict(0, "no large waves that recur"))
@@ -105,7 +105,7 @@ def judged(prepared: Prepared, candidate: Candidate) -> Judged:
     spectrum = unit_rows(white @ pattern @ white @ events.waves.average) ** 2
     features = {
         **eyes.shared_features(prepared, candidate),
-        **_wave_features(prepared, candidate),
+        **_wave_features(prepared, candidate, gaps),
         "other_maps": _other_maps(white, events.waves),
         "fast_share": spectrum[events.freqs > _FASTEST].sum(),
         **origin.of_maps(prepared, pattern, pattern, sideways=False, n_events=len(samples)),
@@ -138,7 +138,9 @@ def proposals(prepared: Prepared, person: int, stopped: Array) -> Iterator[Judge
         gaps = largest.events.spans
         recurring = (pattern for pattern, _ in prepared.transients.recurring(gaps))
         for start in chain(guesses[:1], islice(recurring, 1)):
-            yield judged(prepared, eyes.follow(prepared, kind(prepared, gaps), start, stopped))
+            yield judged(
+                prepared, eyes.follow(prepared, kind(prepared, gaps), start, stopped), gaps
+            )
 
 
 def find(prepared: Prepared, earlier: Detections) -> Detections:
