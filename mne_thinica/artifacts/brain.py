@@ -12,6 +12,7 @@ from ..core.data.segments import covered
 from ..core.signal.events import bell, robust_scores
 from . import blink, eyes, origin
 from .detections import BrainWaves, Detections
+from .events import Events
 from .prepared import SPIKE, Prepared
 from .registry import is_ocular
 from .transients import APART, clusters, highest_peaks
@@ -39,9 +40,22 @@ def brain_waves(prepared: Prepared, found: Detections) -> Detections:
     for search in searches:
         for samples, pattern in search(gaps):
             events = blink.cut(prepared, samples, np.ones(len(samples)))
-            waves.append(BrainWaves(events, prepared.largest(pattern)[0]))
-            gaps = np.vstack([gaps, events.spans])
+            if _is_cortical(prepared, events):
+                waves.append(BrainWaves(events, prepared.largest(pattern)[0]))
+                gaps = np.vstack([gaps, events.spans])
     return Detections(waves=tuple(waves))
+
+
+def _is_cortical(prepared: Prepared, events: Events) -> bool:
+    """Tell whether the main map of an average is no more like the eyes' than like the cortex's."""
+    average, count = events.waves.average @ events.basis.T, len(events.samples)
+    course = np.linalg.svd(prepared.transients.metric.axes @ average, full_matrices=False)[2][0]
+    pattern = average @ course * abs(course).max()
+    return all(
+        origin.of_maps(prepared, pattern, pattern, sideways=way, n_events=count)["eye_odds"]
+        < _UNLIKE_EYES
+        for way in (False, True)
+    )
 
 
 def _spikes(
@@ -75,7 +89,7 @@ def _spikes(
 def _recurring(
     prepared: Prepared, course: Array, width: float, gaps: Array
 ) -> Iterator[tuple[Array, Array]]:
-    """Yield the samples and the map of each group of peaks that is more like the cortex."""
+    """Yield the samples and the map of each group of like peaks in the eyes' time course."""
     kernel = bell(width * prepared.sfreq)
     heights = abs(robust_scores(oaconvolve(course, kernel, "same")))
     samples = highest_peaks(heights, eyes.LEAST_HEIGHT, APART * prepared.sfreq)
@@ -84,10 +98,5 @@ def _recurring(
     maps, metric = prepared.maps(samples, kernel), prepared.transients.metric
     white = metric.whitener(maps[np.argsort(metric.size(maps))[len(maps) // 2]])
     for members in islice(clusters(unit_rows(maps @ white.T), np.log(heights[samples] / 3)), 3):
-        pattern, count = maps[members].mean(axis=0), members.sum()
-        if count >= eyes.LEAST_EVENTS and all(
-            origin.of_maps(prepared, pattern, pattern, sideways=way, n_events=count)["eye_odds"]
-            < _UNLIKE_EYES
-            for way in (False, True)
-        ):
-            yield samples[members], pattern
+        if members.sum() >= eyes.LEAST_EVENTS:
+            yield samples[members], maps[members].mean(axis=0)
