@@ -16,6 +16,8 @@ from .bands import BandOptions, Selection
 from .chunks import filter_in_place, filter_leaves, whiten_in_place
 from .likelihood import TileFit
 from .rules import select_by_rule
+from .sensors import fit_with_noise
+from .wide import WideBands
 from .weights import BandWeights, weigh_bands
 
 # From this share and this number of sources on, separating all of them is as fast, and better.
@@ -61,6 +63,9 @@ def solve_in_bands(
         selection, gains = weighed.selection(weighed.broad), weighed.gains
         if weighed.leaves.level == 0 or data.rank == 1:
             return _inner_ica(data, count, options, inner), selection
+        if is_tiled and bands.ndim == 1 and data.rank >= 8:
+            if solution := fit_with_noise(data, WideBands.of(data, weighed), options):
+                return _best(solution, count, data, solution.shares), selection
         if is_tiled:
             return _solve_in_tiles(data, count, options, bands, weighed)
     else:
@@ -126,6 +131,7 @@ def _best(solution: Solution, count: int, data: Whitened, variances: Array) -> S
         scores=solution.scores[best],
         converged=solution.converged[best],
         patterns=patterns[:, best],
+        shares=None if solution.shares is None else solution.shares[best],
     )
 
 

@@ -59,7 +59,12 @@ class Spectra:
         return Spectra(self.counts, unmixing @ self.parts @ unmixing.T)
 
     def separated(self, weights: Array) -> "Spectra":
-        """Return the spectra of outputs that are as uncorrelated as can be in every band.
+        """Return the spectra of outputs that are as uncorrelated as can be in every band."""
+        steps = np.clip(_PILOT_WORK // self.parts.shape[-1], *_PILOT_STEPS)
+        return self.turned(self.separating(weights, steps))
+
+    def separating(self, weights: Array, steps: int) -> Array:
+        """Return the filters of such outputs.
 
         This is a few Newton steps on the Gaussian likelihood of the weighted bands.
         """
@@ -72,7 +77,7 @@ class Spectra:
         unmixing = np.linalg.eigh(white @ tilt @ white.T)[1].T @ white
         real = Spectra(self.counts, self.parts[:1]).turned(unmixing)
         turn = np.eye(len(unmixing))
-        for _ in range(np.clip(_PILOT_WORK // len(turn), *_PILOT_STEPS)):
+        for _ in range(steps):
             outputs = real.turned(turn)
             powers = outputs.powers
             precisions = weights[:, np.newaxis] / powers
@@ -81,7 +86,13 @@ class Spectra:
             step = (curvature.T * gradient - gradient.T) / (curvature * curvature.T - 1)
             np.fill_diagonal(step, 0)
             turn = unit_rows(turn - step @ turn / max(1, 2 * np.linalg.norm(step, axis=1).max()))
-        return self.turned(turn @ unmixing)
+        return turn @ unmixing
+
+    def excess(self, weights: Array) -> float:
+        """Return how many times chance the squared correlations are, in the median band."""
+        scales, count = self.powers**-0.5, self.parts.shape[-1]
+        squares = np.triu(self.parts[0] * scales[:, np.newaxis] * scales[..., np.newaxis], 1) ** 2
+        return float(np.median(squares.sum(axis=(1, 2)) * self.counts)) * 2 / (count**2 - count)
 
     def coherence(self, weights: Array, parts: slice = slice(None)) -> Array:
         """Return each band's squared coherence, averaged over the pairs of signals.

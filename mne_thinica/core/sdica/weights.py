@@ -37,7 +37,7 @@ _FAR, _OWN = (1.5, 2.0), (0.6, 0.8)
 _LEVEL_POWER = 0.3  # EEG's weights then fall about as 1 / √f
 _MARGIN = 1.2  # times the noise, since the levels of a floor scatter
 # A source's noise is this quantile of its powers up to that frequency.
-_NOISE_QUANTILE, _BRAIN_HZ, _NOMINAL_SFREQ = 0.2, 60.0, 160.0
+_NOISE_QUANTILE, _BRAIN_HZ, NOMINAL_SFREQ = 0.2, 60.0, 160.0
 # The noise, as a share of the highest level, is at least the first and at most the second.
 _STOP_BAND, _FLAT = 1e-4, 0.2
 # A source lives in a band where it has this many times its power in the bands above the noise.
@@ -109,7 +109,7 @@ def weigh_bands(data: Whitened, options: BandOptions) -> BandWeights:
         np.vstack([pieces.real, pieces.imag]) if data.is_complex else pieces, leaves
     )
     if options.bands is None:
-        lowest = leaves.centres[0] * 2 * (data.sfreq or _NOMINAL_SFREQ)
+        lowest = leaves.centres[0] * 2 * (data.sfreq or NOMINAL_SFREQ)
         sources, trust = _pilot(spectra, options.ndim == 2 or lowest <= _DRIFT_HZ)
     else:
         sources, trust = spectra.separated(chosen), chosen
@@ -210,7 +210,7 @@ def _common_part(powers: Array, trust: Array) -> Array:
 
 def _noise(powers: Array, leaves: Leaves, sfreq: float | None) -> float:
     """Return the floor that the sources' spectra sink to within the brain's frequencies."""
-    is_slow = leaves.centres <= max(_BRAIN_HZ / (sfreq or _NOMINAL_SFREQ), leaves.centres[0])
+    is_slow = leaves.centres <= max(_BRAIN_HZ / (sfreq or NOMINAL_SFREQ), leaves.centres[0])
     return float(np.exp(np.log(np.quantile(powers[is_slow], _NOISE_QUANTILE, axis=0)).mean()))
 
 
