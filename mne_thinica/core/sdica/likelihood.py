@@ -1,4 +1,4 @@
-"""The fit of ``select="auto"``: P sources and a Gaussian background, by their likelihood.
+"""The fit of N sources without noise, by the likelihood of their tiles.
 
 Tiles cannot tell apart steady sources with one spectrum, such as white noises of different
 distributions, and they blur events that are shorter than a tile. So Thin ICA's negentropy is
@@ -6,7 +6,6 @@ added for the sources that need it.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -29,14 +28,13 @@ _FLOOR = 10.0
 _TRIAL_FLOOR = 2.0
 _OVERFIT = 8.0  # the curvature of a negentropy that was fitted to noise
 
-_HASTE = 10.0  # for P < N, where the last steps only rearrange the background
 _STIFFEST = 0.05  # nats
 _MANY = 64  # signals; with fewer, steps are cheap and the fit is finer
-_MAX_ITER = 500
+MAX_ITER = 500
 _TRIAL_STEPS, _TRIAL_WORK = (5, 40), 400  # limits, and steps times signals
 # Curvatures of the negentropy: from the first a source is clearly not Gaussian, and from the
 # second it is sparse, like blinks.
-_NON_GAUSSIAN, _SPARSE = 0.06, 0.3
+_NON_GAUSSIAN, SPARSE = 0.06, 0.3
 # The tiles miss a source if its negentropy curves this many times more than they do.
 _BETTER = 2.0
 # The mirrored ends of a segment make even steady noise vary by this, over its coefficients.
@@ -90,16 +88,15 @@ class TileFit:
             n_missed = int(is_missed.sum())
         is_new = self.by_samples[:, np.newaxis]
         start, anchor = (np.where(is_new, trial, rows) for rows in (solution.unmixing, sphered))
-        return self._maximise(data, start, anchor)
+        return self._maximise(start, anchor)
 
-    def extract(self, count: int) -> Solution:
-        """Fit the ``count`` sources that Thin ICA's search finds, or those of a given start."""
-        coarse, brief = self.data.coarse(), replace(self.options, max_iter=1, tol="auto")
-        start = solve(coarse, count, replace(brief, callback=None)).unmixing
+    def refine(self, count: int) -> Solution:
+        """Fit all N sources, the first ``count`` from the user's start."""
+        brief = replace(self.options, max_iter=1, tol="auto", callback=None)
+        given = solve(self.data.coarse(), count, brief).unmixing
+        start = np.vstack([given, complement(given)])
         is_missed, self.by_samples = _judge(self.data, self.tiles, start)
-        if is_missed.mean() > _MOST:
-            return self._steady(start)
-        return self._maximise(coarse, start, start)
+        return self._steady(start) if is_missed.mean() > _MOST else self._maximise(start, start)
 
     def _steady(self, start: Array) -> Solution:
         """Fit sources that differ only in their distributions and their spectra."""
@@ -108,16 +105,14 @@ class TileFit:
         if not np.array_equal(self.weighed.weights > 0, self.weighed.broad > 0):
             del self.tiles  # first, to spare memory
             self.tiles = self._transform(self.weighed.broad)
-        contrast: Objective = Negentropy(self.data)
-        if len(start) == self.data.rank:
-            contrast = contrast.adaptive(start, skip_noise=False)
+        contrast = Negentropy(self.data).adaptive(start, skip_noise=False)
         model = _Likelihood(self.tiles, start, contrast, self.by_samples, is_steady=True)
         return model.maximise(start, self.options)
 
-    def _maximise(self, samples: Whitened, start: Array, anchor: Array) -> Solution:
-        contrast: Objective = Total([(_SPARSE_WEIGHT, Negentropy(samples))])
+    def _maximise(self, start: Array, anchor: Array) -> Solution:
+        contrast: Objective = Total([(_SPARSE_WEIGHT, Negentropy(self.data))])
         if self.data.rank <= _FEW and self.by_samples.any():
-            contrast = Negentropy(samples).adaptive(start[self.by_samples], skip_noise=False)
+            contrast = Negentropy(self.data).adaptive(start[self.by_samples], skip_noise=False)
         model = _Likelihood(self.tiles, anchor, contrast, self.by_samples)
         return model.maximise(start, self.options)
 
@@ -128,25 +123,24 @@ class TileFit:
 def _judge(data: Whitened, tiles: Tiles, unmixing: Array) -> tuple[Array, Array]:
     """Tell which outputs the tiles hardly tell from another, and which need their negentropy."""
     own = (1 + tiles.evaluate(unmixing).curvature) / (1 + _MIRRORED / tiles.per_segment)
-    pairs = own[:, :-1] * own[:, :-1].T - 1
-    background = own[:, -1] * tiles.variances(unmixing) - 1
-    np.fill_diagonal(pairs, background if len(unmixing) < data.rank else np.inf)
+    pairs = own * own.T - 1
+    np.fill_diagonal(pairs, np.inf)
     curvatures = Negentropy(data.coarse()).evaluate(unmixing).curvature[:, 0]
     least = max(_NON_GAUSSIAN, _OVERFIT * data.rank / data.coarse().n_instants)
     is_missed = curvatures > np.maximum(_BETTER * pairs.min(axis=1), least)
     # Every picture is sparse, by its edges, and tiles do better with the noise between those.
-    return is_missed, is_missed | (curvatures > (_SPARSE if tiles.kept.ndim == 1 else np.inf))
+    return is_missed, is_missed | (curvatures > (SPARSE if tiles.kept.ndim == 1 else np.inf))
 
 
 @dataclass(frozen=True)
 class _Likelihood(Objective):
-    """N rows: P sources, and then a background that has one covariance in each band.
+    """The tiles' negated entropy of N rows, with a prior and a term on the samples.
 
     Attributes
     ----------
     tiles : Tiles
         The wavelet packets of the data.
-    anchor : array, shape (P, N)
+    anchor : array, shape (N, N)
         A weak spring ties each source to its row here. It decides where the data do not, so such
         components come out alike in every run instead of at random.
     contrast, by_samples
@@ -166,67 +160,29 @@ class _Likelihood(Objective):
         return self.anchor.shape[1] / self.tiles.n_values
 
     def maximise(self, start: Array, options: Options) -> Solution:
-        """Ascend from P rows."""
-        count, rank = start.shape
-        haste = min(rank / _MANY, 1) if count == rank else _HASTE
+        """Ascend from N rows."""
+        count = len(start)
+        haste = min(count / _MANY, 1)
         stopping = Stopping(
-            max_iter=_MAX_ITER if options.max_iter == "auto" else options.max_iter,
+            max_iter=MAX_ITER if options.max_iter == "auto" else options.max_iter,
             tol=0.02 / self.tiles.n_values**0.5 if options.tol == "auto" else options.tol,
             negligible=haste * _NEGLIGIBLE * self._chance if options.tol == "auto" else 0,
             plateau=haste * _PLATEAU * count * self._chance if options.tol == "auto" else 0,
             floor=min(_FLOOR * self._chance, 0.1),
             precision=8 * float(np.finfo(self.tiles.covariances.dtype).eps),
+            callback=options.callback or (lambda unmixing: None),
         )
-        if callback := options.callback:
-            stopping = replace(stopping, callback=lambda unmixing: callback(unmixing[:count]))
-        full = quasi_newton(self, np.vstack([start, complement(start)]), stopping, Oblique())
-        return replace(
-            full,
-            unmixing=full.unmixing[:count],
-            scores=full.scores[:count],
-            converged=full.converged[:count],
-            patterns=np.linalg.inv(full.unmixing)[:, :count],
-        )
+        return quasi_newton(self, start, stopping, Oblique())
 
     def evaluate(self, unmixing: Array) -> Evaluation:
         """Pass over the tiles once, and over the samples if a source needs them."""
-        count, rank = self.anchor.shape
-        sources, spring = unmixing[:count], min(_SPRING * self._chance, _STIFFEST)
-        tiled = self.tiles.evaluate(sources, is_steady=self.is_steady)
-        scores, (gradient, curvature) = np.zeros(rank), np.zeros((2, rank, rank))
-        scores[:count] = tiled.scores + spring * (row_products(sources, self.anchor) - 1)
-        gradient[:count] = tiled.gradient + spring * self.anchor
-        curvature[:count] = tiled.curvature[:, np.minimum(np.arange(rank), count)]
+        spring = min(_SPRING * self._chance, _STIFFEST)
+        tiled = self.tiles.evaluate(unmixing, is_steady=self.is_steady)
+        scores = tiled.scores + spring * (row_products(unmixing, self.anchor) - 1)
+        gradient, curvature = tiled.gradient + spring * self.anchor, tiled.curvature
         if len(rows := np.flatnonzero(self.by_samples)):
-            own = self.contrast.evaluate(sources[rows])
+            own = self.contrast.evaluate(unmixing[rows])
             scores[rows] += own.scores
             gradient[rows] += own.gradient
             curvature[rows] += own.curvature
-        if count < rank:
-            scores[count], gradient[count:] = self._background(unmixing)
-            curvature[count:, :count] = self.tiles.variances(sources) - 1
         return Evaluation(scores, gradient, curvature)
-
-    @cached_property
-    def _precisions(self) -> Array:
-        """The inverse covariances, shrunk since a band may have few more values than N."""
-        covariances, rank = self.tiles.covariances, self.anchor.shape[1]
-        ridge = max(rank / self.tiles.n_tiles, 1e-3) * np.eye(rank, dtype=covariances.dtype)
-        precisions = np.empty_like(covariances)
-        for precision, covariance in zip(precisions, covariances, strict=True):
-            precision[:] = np.linalg.inv(covariance + ridge)
-        return precisions
-
-    def _background(self, unmixing: Array) -> tuple[float, Array]:
-        """Return -½ Σ w log det(V C Vᵀ) up to a constant, and its gradient, for the last rows V.
-
-        With the sources' patterns A, that determinant is det(Aᵀ C⁻¹ A) det(C) det(unmixing)²,
-        which needs no inverse of the background's size in each band.
-        """
-        weights = self.tiles.weights
-        patterns, others = np.split(np.linalg.inv(unmixing), [len(self.anchor)], axis=1)
-        filters = self._precisions @ patterns.astype(self._precisions.dtype)
-        precisions = patterns.T @ filters
-        value = -weights @ np.linalg.slogdet(precisions)[1] / 2 - np.linalg.slogdet(unmixing)[1]
-        leaks = others.T @ np.tensordot(weights, filters @ np.linalg.inv(precisions), 1)
-        return value, leaks @ patterns.T - others.T

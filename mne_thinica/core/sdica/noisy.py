@@ -21,7 +21,6 @@ _LOG_UNIT = 8.0  # of the log powers, so that one limit on the steps suits them 
 # Added to the curvatures: of a log power, of a map, and of a pair of maps as a share and a sum.
 _POWER_DAMPING, _MAP_DAMPING, _PAIR_DAMPING = 0.04, 0.02, (0.1, 0.001)
 _RIDGE = 0.1
-_STEP = 0.6
 
 
 class Flat(Orthonormal):
@@ -62,16 +61,20 @@ class NoiseModel(Objective, Flat):
             _, _, slopes, shares = self._likelihood(rows, self.anchor)
             self.anchor += np.log(np.maximum(1 - slopes / np.maximum(shares, 1e-6), 1e-3))
         self.start = self._pack(rows, self.anchor / _LOG_UNIT)
+        self._last: tuple[Array, ...] = ()
+        self._gain = 0.3
 
     def _pack(self, rows: Array, logs: Array) -> Array:
         point = np.zeros((self.rank, self.rank + 2 * len(logs)))
-        point[: self.count, : -len(logs)] = np.c_[rows, logs[:, : self.count].T]
+        point[: self.count, : self.rank] = rows
+        point[: self.count, self.rank : -len(logs)] = logs[:, : self.count].T
         point[:, -len(logs) :] = logs[:, self.count :].T
         return point
 
     def _unpack(self, point: Array) -> tuple[Array, Array]:
-        rows, powers, noise = np.split(point, [self.rank, -len(self.weights)], axis=1)
-        return rows[: self.count], np.vstack([powers[: self.count], noise]).T
+        sources, size = point[: self.count], len(self.weights)
+        logs = np.concatenate([sources[:, self.rank : -size], point[:, -size:]])
+        return sources[:, : self.rank], logs.T
 
     def _likelihood(self, rows: Array, logs: Array) -> tuple[float, Array, Array, Array]:
         """Return the loss and its gradient by the maps, and for each log power two values.
@@ -132,14 +135,23 @@ class NoiseModel(Objective, Flat):
             within = sizes * by_rows @ units.T
             step = (own.T * within - mutual * within.T) / determinants @ units
             step += (sizes * by_rows - within @ duals) / outward
-            return _STEP * self._pack(sizes * step / 2, slopes / by_logs)
+            return self._pack(sizes * step / 2, slopes / by_logs)
 
+        if self._last:  # the last step says by how much that information is off
+            step, change = unmixing - self._last[0], self._last[1] - evaluation.gradient
+            if (bend := np.vdot(step, change)) > 0:
+                self._gain = bend / np.vdot(change, solve(change))
         self._solve: Callable[[Array], Array] = solve
+        self._last = unmixing, evaluation.gradient
         return evaluation.gradient
 
     def precondition(self, direction: Array, curvature: Array, floor: float) -> Array:
         """Divide by the information at the point of the last gradient."""
-        return self._solve(direction)
+        return self._gain * self._solve(direction)
+
+    def filters(self, point: Array) -> Array:
+        """Return the sources' best filters for the mean of the bands."""
+        return np.linalg.solve(self.basis.T, self._unpack(point)[0].T).T
 
     def sources(self, point: Array) -> tuple[Array, Array, Array]:
         """Return the maps as columns, the powers in each band, and each source's information.

@@ -1,62 +1,65 @@
-"""The fit of the noise model: whether the data need it, its start, and its N components."""
+"""The fit under sensor noise: whether the data need it, its start, and its N components."""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, optimize
 
 from ..data.linalg import Array, complement, eigen_rows, row_products, unit_rows
 from ..data.whitened import Whitened
+from ..tica.contrasts.negentropy import Negentropy
 from ..tica.optimizers import Solution, Stopping, quasi_newton
-from ..tica.solver import Options
+from ..tica.solver import Options, solve
+from .chunks import filter_leaves, whiten_in_place
 from .inverse import reconcile
+from .likelihood import MAX_ITER, SPARSE
 from .noisy import NoiseModel
+from .weights import BandWeights
 from .wide import WideBands
 
+_LEAST_RANK = 8
 _MOST_SOURCES = 64
 _SOURCE_SHARE = 0.9  # of the rank
 _PILOT_STEPS = 15
-_BEYOND_CHANCE = 1.2
-_PLATEAU = 2e-5  # for each source, in one step
-_MAX_ITER = 500
-_LEAST_WEIGHT = 0.01
-_MOSTLY_DROPPED = 1.0  # a direction's variance in the dropped bands, over that in the kept ones
-_RIDGE = 1e-7  # of the data's variance, which is all that single precision resolves
+# A mixture without noise leaves about this share of the chance correlation, give or take the
+# second number over the rank.
+_CHANCE, _SCATTER = 0.9, 6.0
+_PLATEAU = 2e-5  # the gain of one step, for each source
+_SPARSE_SOUGHT, _SPARSE_STEPS = 6, 10
+# How much a component counts when filters and patterns are reconciled. A source of the model has
+# a weight from 0 to 1, by how well the sensors determine it.
+_LEAST_WEIGHT, _SPARSE_WEIGHT = 0.01, 3.0
 INFO = {}
 
 
-def fit_with_noise(data: Whitened, bands: WideBands, options: Options) -> Solution | None:
-    """Return N components, or None if a mixture without noise explains the bands as well."""
-    maps = np.eye(data.rank) if data.maps is None else data.maps
+def fit_with_noise(data: Whitened, weighed: BandWeights, options: Options) -> Solution | None:
+    """Return N components and spoil ``data``, or None if a mixture without noise explains them."""
+    if data.rank < _LEAST_RANK or weighed.leaves.ndim == 2:
+        return None
+    bands, maps = WideBands.of(data, weighed), np.eye(data.rank) if data.maps is None else data.maps
     sensors = _independent_sensors(maps)
     spectra = bands.spectra.turned(sensors)
-    levels = spectra.levels
-    covariances = spectra.parts[0] / levels[:, np.newaxis, np.newaxis]
-    mean = np.tensordot(bands.weights, covariances, 1)
-    # The axes of factor analysis: each sensor is in units of what the others cannot predict.
-    scales = np.sqrt(np.linalg.inv(mean).diagonal())
-    variances, axes = eigen_rows(mean * np.outer(scales, scales))
-    leading = (axes * scales / np.sqrt(variances)[:, np.newaxis])[:_MOST_SOURCES]
-    unmixing = spectra.turned(leading).separating(bands.weights, _PILOT_STEPS) @ leading
-    INFO["x"] = x = spectra.turned(unmixing).excess(bands.weights)
-    if x < _BEYOND_CHANCE:
+    covariances = spectra.parts[0] / spectra.levels[:, np.newaxis, np.newaxis]
+    unmixing, start = _pilot(bands, sensors, np.tensordot(bands.weights, covariances, 1))
+    if spectra.turned(unmixing).excess() < _CHANCE + _SCATTER / data.rank:
         return None
-    count = min(int(_SOURCE_SHARE * data.rank), _MOST_SOURCES)
-    start = mean @ unmixing.T @ np.linalg.inv(unmixing @ mean @ unmixing.T)
-    sizes = np.linalg.norm(scales[:, np.newaxis] * start, axis=0) ** 2
-    sizes *= row_products(unmixing @ mean, unmixing)
-    model = NoiseModel(covariances, bands.weights, start[:, np.argsort(-sizes)[:count]])
+    start = start[:, : int(_SOURCE_SHARE * data.rank)]
+    model, sparse = NoiseModel(covariances, bands.weights, start), _sparse_maps(data, weighed)
 
     def components(point: Array) -> Solution:
         found, powers, scores = model.sources(point)
-        strengths = np.sqrt(levels * spectra.counts @ powers / spectra.counts.sum())
-        return _components(np.linalg.solve(sensors, found * strengths), scores, bands, maps)
+        found *= np.sqrt(np.average(spectra.levels * powers.T, axis=1, weights=spectra.counts))
+        return _components(np.linalg.solve(sensors, found), scores, sparse, bands, maps)
 
     stopping = Stopping(
-        max_iter=_MAX_ITER if options.max_iter == "auto" else options.max_iter,
-        tol=0 if options.tol == "auto" else options.tol,
-        plateau=_PLATEAU * count if options.tol == "auto" else 0,
+        max_iter=MAX_ITER if options.max_iter == "auto" else options.max_iter,
+        tol=0.02 / spectra.counts.sum() ** 0.5 if options.tol == "auto" else options.tol,
+        plateau=_PLATEAU * model.count if options.tol == "auto" else 0,
     )
+    if callback := options.callback:
+        stopping = replace(
+            stopping, callback=lambda point: callback(model.filters(point) @ sensors)
+        )
     fit = quasi_newton(model, model.start, stopping, model)
     INFO["it"] = len(fit.history)
     return replace(
@@ -74,21 +77,39 @@ def _independent_sensors(maps: Array) -> Array:
     return maps[np.sort(order[: maps.shape[1]])]
 
 
-def _components(found: Array, scores: Array, bands: WideBands, maps: Array) -> Solution:
-    """Add to the sources' maps what the dropped bands hold, and the principal axes of the rest."""
+def _pilot(bands: WideBands, sensors: Array, mean: Array) -> tuple[Array, Array]:
+    """Separate the leading factors as if they had no noise; return filters, and maps by size."""
+    # As in factor analysis, each sensor is in units of what the others cannot predict of it.
+    scales = np.sqrt(np.linalg.inv(mean).diagonal())
+    variances, axes = eigen_rows(mean * np.outer(scales, scales))
+    leading = (axes * scales / np.sqrt(variances)[:, np.newaxis])[:_MOST_SOURCES]
+    turn = bands.spectra.turned(leading @ sensors).separating(bands.weights, _PILOT_STEPS)
+    maps = mean @ leading.T @ np.linalg.inv(unit_rows(turn))
+    return turn @ leading, maps[:, np.argsort(-np.linalg.norm(maps.T * scales, axis=1))]
+
+
+def _sparse_maps(data: Whitened, weighed: BandWeights) -> Array:
+    """Return the maps of sources like blinks, by Thin ICA. Spectra alone would split them."""
+    whitening, data = whiten_in_place(filter_leaves(data, weighed.leaves, np.sign(weighed.broad)))
+    count = min(_SPARSE_SOUGHT, -(-data.rank // 4))
+    rows = solve(data.coarse(), count, Options(max_iter=_SPARSE_STEPS)).unmixing
+    is_sparse = Negentropy(data.coarse()).evaluate(rows).curvature[:, 0] > SPARSE
+    return whitening.inverse @ rows[is_sparse].T
+
+
+def _components(
+    found: Array, scores: Array, sparse: Array, bands: WideBands, maps: Array
+) -> Solution:
+    """Put each sparse map in place of its nearest source, and add principal axes of the rest."""
     rank, count = found.shape
-    kept = bands.kept + _RIDGE * np.eye(rank)
-    # Filters cancel mains or a shared rhythm in as many directions as the sources leave free.
-    ratios, directions = linalg.eigh(bands.dropped, kept)
-    is_cancelled = (ratios > _MOSTLY_DROPPED) & (np.arange(rank) >= count)
-    lines = (kept @ directions * np.sqrt(abs(ratios)))[:, is_cancelled]
-    variances, filters = linalg.eigh(maps.T @ maps, np.linalg.inv(kept + lines @ lines.T))
-    inverse, whitener = filters, np.linalg.inv(filters)
-    targets = (whitener @ found).T
+    variances, inverse = linalg.eigh(maps.T @ maps, np.linalg.inv(bands.covariance(rank - count)))
+    whitener = np.linalg.inv(inverse)
+    targets, sparse = (whitener @ found).T, (whitener @ sparse).T
     weights = np.r_[row_products(targets, targets).clip(0, 1), np.zeros(rank - count)]
+    places = optimize.linear_sum_assignment(-abs(sparse @ unit_rows(targets).T))[1]
+    targets[places], weights[places] = sparse, _SPARSE_WEIGHT
     rest = complement(targets)
-    rest = eigen_rows(rest * variances @ rest.T)[1] @ rest
-    targets = np.vstack([unit_rows(targets), rest])
+    targets = np.vstack([unit_rows(targets), eigen_rows(rest * variances @ rest.T)[1] @ rest])
     patterns = reconcile(targets, weights + _LEAST_WEIGHT, abs(variances)).T
     unmixing = np.linalg.solve(patterns, whitener)
     spreads = np.linalg.norm(unmixing, axis=1)

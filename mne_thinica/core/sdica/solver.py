@@ -17,11 +17,7 @@ from .chunks import filter_in_place, filter_leaves, whiten_in_place
 from .likelihood import TileFit
 from .rules import select_by_rule
 from .sensors import fit_with_noise
-from .wide import WideBands
 from .weights import BandWeights, weigh_bands
-
-# From this share and this number of sources on, separating all of them is as fast, and better.
-_THIN_SHARE, _THIN_COUNT = 0.2, 8
 
 InnerICA: TypeAlias = Callable[[Array], Any]
 
@@ -63,11 +59,8 @@ def solve_in_bands(
         selection, gains = weighed.selection(weighed.broad), weighed.gains
         if weighed.leaves.level == 0 or data.rank == 1:
             return _inner_ica(data, count, options, inner), selection
-        if is_tiled and bands.ndim == 1 and data.rank >= 8:
-            if solution := fit_with_noise(data, WideBands.of(data, weighed), options):
-                return _best(solution, count, data, solution.shares), selection
         if is_tiled:
-            return _solve_in_tiles(data, count, options, bands, weighed)
+            return _solve_by_model(data, count, options, bands, weighed)
     else:
         selection = select_by_rule(data, bands)
         if selection.kept.all():
@@ -85,27 +78,36 @@ def solve_in_bands(
     return _on_all_bands(solution, whitening), selection
 
 
-def _solve_in_tiles(
+def _solve_by_model(
     data: Whitened, count: int, options: Options, bands: BandOptions, weighed: BandWeights
 ) -> tuple[Solution, Selection]:
-    """Refine a few sources of Thin ICA, or separate all of them and keep the best."""
+    """Separate all sources, with sensor noise or by their tiles, and keep ``count`` of them."""
     is_given = not (isinstance(options.init, str) and options.init == "auto")
-    is_thin = is_given or count < min(max(_THIN_SHARE * data.rank, _THIN_COUNT), data.rank)
-    # Thin ICA's search should see the sources at their own sizes, or it would pass over blinks.
-    gains = np.sign(weighed.broad) if is_thin else weighed.gains
-    whitening, data = _whitened(filter_leaves(data, weighed.leaves, gains), count)
-    fit = TileFit(data, weighed, bands.packets, options.within(whitening))
-    solution = fit.extract(count) if is_thin else fit.separate()
-    tiles, part = fit.tiles, fit.by_samples.mean()
-    selection = weighed.selection(part * weighed.broad + (1 - part) * weighed.weights)
-    unfiltered = tiles.powers / weighed.by_tiles(gains**2)[tiles.kept] / tiles.kept.size
-    if count < len(solution.unmixing):
-        solution = _best(solution, count, data, tiles.variances(solution.unmixing, unfiltered))
-    totals = np.linalg.norm(solution.unmixing @ whitening.matrix, axis=1) ** 2
-    shares = tiles.variances(solution.unmixing, unfiltered) / totals
-    if weighed.broad[0] == 0 and np.median(shares) < 0.5:  # drifts would decide the order
-        solution = replace(solution, shares=shares)
-    return _on_all_bands(solution, whitening), selection
+    if callback := options.callback:
+        options = replace(options, callback=lambda unmixing: callback(unmixing[:count]))
+    weights, maps = weighed.broad, data.maps
+    solution = None if is_given else fit_with_noise(data, weighed, options)
+    if solution is None:
+        whitening, data = _whitened(filter_leaves(data, weighed.leaves, weighed.gains), count)
+        fit = TileFit(data, weighed, bands.packets, options.within(whitening))
+        solution = fit.refine(count) if is_given else fit.separate()
+        tiles, part = fit.tiles, fit.by_samples.mean()
+        weights = part * weighed.broad + (1 - part) * weighed.weights
+        unfiltered = tiles.powers / weighed.by_tiles(weighed.gains**2)[tiles.kept] / tiles.kept.size
+        shares = tiles.variances(solution.unmixing, unfiltered)
+        shares /= np.linalg.norm(solution.unmixing @ whitening.matrix, axis=1) ** 2
+        solution = replace(_on_all_bands(solution, whitening), shares=shares)
+    best = np.arange(count) if is_given else _best(solution, count, maps)
+    shares = np.asarray(solution.shares)[best]
+    return replace(
+        solution,
+        unmixing=solution.unmixing[best],
+        scores=solution.scores[best],
+        converged=solution.converged[best],
+        patterns=solution.directions[:, best],
+        # Drifts must not decide the order of the components.
+        shares=shares if weights[0] == 0 and np.median(shares) < 0.5 else None,
+    ), weighed.selection(weights)
 
 
 def _whitened(data: Whitened, count: int, noise: Array | None = None) -> tuple[Whitening, Whitened]:
@@ -119,20 +121,12 @@ def _whitened(data: Whitened, count: int, noise: Array | None = None) -> tuple[W
     return whitening, data
 
 
-def _best(solution: Solution, count: int, data: Whitened, variances: Array) -> Solution:
-    """Keep the sources that stand out most, by their score and their size at the sensors."""
-    patterns = solution.directions
-    sizes = np.linalg.norm(patterns if data.maps is None else data.maps @ patterns, axis=0)
-    merits = (solution.scores - solution.scores.min()) * sizes * np.sqrt(variances)
-    best = np.sort(np.argsort(-merits, kind="stable")[:count])
-    return replace(
-        solution,
-        unmixing=solution.unmixing[best],
-        scores=solution.scores[best],
-        converged=solution.converged[best],
-        patterns=patterns[:, best],
-        shares=None if solution.shares is None else solution.shares[best],
-    )
+def _best(solution: Solution, count: int, maps: Array | None) -> Array:
+    """Return the sources that stand out most, by their score and their size at the sensors."""
+    patterns = solution.directions if maps is None else maps @ solution.directions
+    sizes = np.linalg.norm(patterns, axis=0) * np.asarray(solution.shares) ** 0.5
+    merits = (solution.scores - solution.scores.min()) * sizes
+    return np.sort(np.argsort(-merits, kind="stable")[:count])
 
 
 def _on_all_bands(solution: Solution, whitening: Whitening) -> Solution:

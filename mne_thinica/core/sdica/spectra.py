@@ -88,7 +88,7 @@ class Spectra:
             turn = unit_rows(turn - step @ turn / max(1, 2 * np.linalg.norm(step, axis=1).max()))
         return turn @ unmixing
 
-    def excess(self, weights: Array) -> float:
+    def excess(self) -> float:
         """Return how many times chance the squared correlations are, in the median band."""
         scales, count = self.powers**-0.5, self.parts.shape[-1]
         squares = np.triu(self.parts[0] * scales[:, np.newaxis] * scales[..., np.newaxis], 1) ** 2

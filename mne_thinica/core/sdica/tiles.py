@@ -105,20 +105,13 @@ class Tiles:
         """Return every other block, if there are many."""
         return replace(self, blocks=self.blocks[::2]) if len(self.blocks) > _FEW_BLOCKS else self
 
-    def variances(self, unmixing: Array, weights: Array | None = None) -> Array:
-        """Return each output's variance over the bands, at their own weights or at others."""
-        total = np.tensordot(
-            (self.weights if weights is None else weights).astype(self.covariances.dtype),
-            self.covariances,
-            1,
-        )
+    def variances(self, unmixing: Array, weights: Array) -> Array:
+        """Return each output's variance over the bands, at these weights."""
+        total = np.tensordot(weights.astype(self.covariances.dtype), self.covariances, 1)
         return row_products(unmixing @ total, unmixing)
 
     def evaluate(self, unmixing: Array, *, is_steady: bool = False) -> Evaluation:
-        """Score rows of unit length by their negated entropy.
-
-        The curvature has a column for each row, and one for any other direction.
-        """
+        """Score N rows of unit length by their negated entropy."""
         cast = unmixing.astype(self.covariances.dtype)
         spread = cast @ self.covariances
         means = abs(np.vecdot(spread, cast)).T
@@ -147,4 +140,4 @@ class Tiles:
         # The mean slope of each source's score function, in each band.
         slopes = (1 + alpha) * through_floors - 2 * (first - floors[..., 0] * second) * weights
         scores = (np.log(_TILE * (1 + alpha)) - entropies @ weights) / 2
-        return Evaluation(scores, -gradient, np.c_[slopes @ means.T, slopes.sum(axis=1)] - 1)
+        return Evaluation(scores, -gradient, slopes @ means.T - 1)

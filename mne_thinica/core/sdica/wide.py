@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+from scipy import fft, linalg
 
 from ..data.linalg import Array
 from ..data.segments import runs_of
@@ -17,7 +17,8 @@ _N_BANDS = 18
 _KNEE_HZ = 6.0  # a band's width grows with its frequency plus this
 _TOP_HZ = 80.0  # above it, weights and the density of bands fall with the square of the frequency
 _BATCH_VALUES = 2**19
-_WEXP = 1.0
+_WEXP = 0.4
+_RIDGE = 1e-7  # of the data's variance, which is all that single precision resolves
 
 
 @dataclass(frozen=True)
@@ -72,3 +73,14 @@ class WideBands:
         spectra = Spectra(counts[:-1], (sums[:-1] / counts[:-1, None, None])[np.newaxis])
         total = sum(view[0].size for view in views)
         return cls(spectra, weights / weights.sum(), sums[:-1].sum(0) / total, sums[-1] / total)
+
+    def covariance(self, n_free: int) -> Array:
+        """Return the covariance that a filter should keep out.
+
+        To the kept bands it adds up to ``n_free`` directions that lie mostly in the dropped ones.
+        So mains is gathered in a few components, and cancelled in the others.
+        """
+        kept = self.kept + _RIDGE * np.eye(len(self.kept))
+        ratios, directions = (part[..., -n_free:] for part in linalg.eigh(self.dropped, kept))
+        lines = kept @ directions[:, ratios > 1]
+        return kept + lines * ratios[ratios > 1] @ lines.T
