@@ -1,23 +1,29 @@
 """Dipoles that are planted in real EEG and in simulated MEG, and how well a fit finds them."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import mne
 import numpy as np
 from scipy import signal
 
+from mne_thinica import SubbandICA, ThinICA
 from mne_thinica.adapters.positions import template_positions
 from mne_thinica.core.data.linalg import unit_rows
+from mne_thinica.core.tica.initialization import sphering
 from mne_thinica.metrics import match_sources
 from mne_thinica.simulation import simulate_raw
 from mne_thinica.simulation.background import CENTRE, coloured_noise
 
 from . import planting
 from . import recordings as real
+from .harness import Table
 from .mixtures import standardised
+from .peers import filters_of, fit_mne
 
 COUNT = 8
+# No setting was chosen on these people, nor on the seeds of the MEG.
+PEOPLE = [f"S{number:03}R03" for number in (4, 8, 9, 12, 17, 19, 22)]
 DONORS = ("S001R06", "S003R03", "S006R04", "S014R04", "S024R03", "S042R03")
 RHYTHMS = ((4, 7), (8, 12), (15, 25))
 GRID_MM = {"eeg": 3.0, "meg": 4.0}
@@ -132,7 +138,7 @@ def _grid(names):
 
 
 def _comparable(maps, is_eeg):
-    """Give EEG the average reference, or keep the gradiometers. Channels are the last axis but one."""
+    """Give EEG the average reference, or keep the gradiometers, on the last axis but one."""
     return (
         maps - maps.mean(axis=-2, keepdims=True) if is_eeg else maps[..., np.arange(306) % 3 < 2, :]
     )
@@ -160,3 +166,85 @@ def judge(case, filters, patterns):
 
 def is_missed(errors, shares):
     return (errors > 10) | (shares < 0.8)
+
+
+def _with_inverse(filters):
+    return filters, np.linalg.pinv(filters)
+
+
+def ours(raw, cls=SubbandICA, **options):
+    ica = cls(**options).fit(raw)
+    return ica.filters_, ica.patterns_
+
+
+def sphered(raw):
+    """Return the control: uncorrelated components that stay as near to the sensors as can be."""
+    spreads = raw.get_data().std(axis=1)
+    root = np.linalg.cholesky(np.corrcoef(raw.get_data()))
+    return _with_inverse(sphering(root) @ np.linalg.inv(root) / spreads)
+
+
+def ajdc(raw):
+    """Fit pyRiemann's AJDC, with the best of three settings on other people."""
+    from pyriemann.spatialfilters import AJDC
+
+    scales, size = type_scales(raw), {"n_components": len(raw.ch_names)}
+    fit = AJDC(window=64, fs=160, fmin=1, fmax=79, dim_red=size, verbose=False)
+    return _with_inverse(fit.fit((raw.get_data() / scales)[None, None]).forward_filters_ / scales.T)
+
+
+def amica(raw):
+    ica = mne.preprocessing.ICA(method="jamica", max_iter=500, random_state=0).fit(raw)
+    return _with_inverse(filters_of(ica))
+
+
+METHODS = {
+    "`SubbandICA()`": ours,
+    "SOBI": partial(ours, cls=ThinICA, contrast="sobi"),
+    "Sphering": sphered,
+    "AJDC": ajdc,
+    "Extended Infomax": lambda raw: _with_inverse(
+        filters_of(fit_mne("extended Infomax", raw, tol=1e-3))
+    ),
+    "`ThinICA()`": partial(ours, cls=ThinICA),
+}
+
+
+def results(name, method, cases):
+    """Return the errors and the shares of :func:`judge`, each of shape (n_cases, COUNT)."""
+    return np.swapaxes([judge(case, *method(case.raw)) for case in cases], 0, 1)
+
+
+def compare(title, cases, methods):
+    columns = ["Method", "Median error, mm", "In the worst recording", "Missed, %"]
+    table = Table(f"{title}: {COUNT * len(cases)} planted sources", columns)
+    for name, method in methods.items():
+        errors, shares = results(name, method, cases)
+        worst = np.median(errors, axis=1).max()
+        table.add(name, np.median(errors), worst, 100 * is_missed(errors, shares).mean())
+    return table
+
+
+def eeg_cases(**options):
+    return [eeg_case(name, seed, **options) for seed in (0, 1) for name in PEOPLE]
+
+
+def known():
+    few = {"`SubbandICA(10)`": partial(ours, n_components=10)}
+    few["The first ten of `SubbandICA()`"] = lambda raw: (ours(raw)[0][:10], ours(raw)[1])
+    yield compare("64 channels, two minutes", eeg_cases(), METHODS | few)
+    yield compare("64 channels, 30 s", eeg_cases(seconds=30), METHODS)
+    yield compare("19 channels, two minutes", eeg_cases(n_channels=19), METHODS)
+
+
+def known_meg():
+    methods = dict(list(METHODS.items())[:3])  # the others take many minutes for 306 sensors
+    yield compare("Simulated MEG", [meg_case(seed) for seed in range(4)], methods)
+
+
+def known_amica():
+    cases = [eeg_case(name, 0) for name in PEOPLE[:3]]
+    yield compare("Against AMICA", cases, {"`SubbandICA()`": ours, "AMICA": amica})
+
+
+SECTIONS = {f.__name__.replace("_", "-"): f for f in (known, known_meg, known_amica)}

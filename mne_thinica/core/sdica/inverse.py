@@ -15,8 +15,8 @@ from ..tica.contrasts.objectives import Evaluation, Objective
 from ..tica.optimizers import Stopping, quasi_newton
 from .noisy import Flat
 
-_PATTERN_WEIGHT = 2.5  # of a pattern's error, against a filter's
-_STEPS = 30
+_PATTERN_WEIGHT = 3.0  # of a pattern's error, against a filter's
+_STEPS = 50
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from ..data.linalg import Array
 from ..tica.contrasts.objectives import Evaluation, Objective
 from ..tica.optimizers import Orthonormal
 
-_NOISE_SHARE = 0.5  # at the start, of what the other sensors cannot predict of a sensor
+_NOISE_SHARE = 0.8  # at the start, of what the other sensors cannot predict of a sensor
 _WARM_STEPS = 4
 _TIE = 0.01  # of the log powers to their start, which keeps them finite
 _LOG_UNIT = 8.0  # of the log powers, so that one limit on the steps suits them and the maps

@@ -108,6 +108,7 @@ def _components(
     weights = np.r_[row_products(targets, targets).clip(0, 1), np.zeros(rank - count)]
     places = optimize.linear_sum_assignment(-abs(sparse @ unit_rows(targets).T))[1]
     targets[places], weights[places] = sparse, _SPARSE_WEIGHT
+    scores[places] = scores.max()  # their spectra understate them
     rest = complement(targets)
     targets = np.vstack([unit_rows(targets), eigen_rows(rest * variances @ rest.T)[1] @ rest])
     patterns = reconcile(targets, weights + _LEAST_WEIGHT, abs(variances)).T

@@ -17,7 +17,7 @@ _N_BANDS = 18
 _KNEE_HZ = 6.0  # a band's width grows with its frequency plus this
 _TOP_HZ = 80.0  # above it, weights and the density of bands fall with the square of the frequency
 _BATCH_VALUES = 2**19
-_WEXP = 0.4
+_EVENNESS = 0.4  # a power of the leaves' weights: weak bands tell most about the sensors' noise
 _RIDGE = 1e-7  # of the data's variance, which is all that single precision resolves
 
 
@@ -69,7 +69,7 @@ class WideBands:
         shortest = min(2 * len(hertz), *extent(data, 1))
         views = batches(data, 1, max(_BATCH_VALUES // data.rank, 64 * len(hertz)), shortest)
         sums, counts = sum_blocks(add_up, views)
-        weights = np.bincount(owners[is_kept], (weighed.broad**_WEXP * fade)[is_kept])
+        weights = np.bincount(owners[is_kept], (weighed.broad**_EVENNESS * fade)[is_kept])
         spectra = Spectra(counts[:-1], (sums[:-1] / counts[:-1, None, None])[np.newaxis])
         total = sum(view[0].size for view in views)
         return cls(spectra, weights / weights.sum(), sums[:-1].sum(0) / total, sums[-1] / total)
