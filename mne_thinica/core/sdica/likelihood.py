@@ -34,7 +34,7 @@ MAX_ITER = 500
 _TRIAL_STEPS, _TRIAL_WORK = (5, 40), 400  # limits, and steps times signals
 # Curvatures of the negentropy: from the first a source is clearly not Gaussian, and from the
 # second it is sparse, like blinks.
-_NON_GAUSSIAN, SPARSE = 0.06, 0.3
+_NON_GAUSSIAN, _SPARSE = 0.06, 0.3
 # The tiles miss a source if its negentropy curves this many times more than they do.
 _BETTER = 2.0
 # The mirrored ends of a segment make even steady noise vary by this, over its coefficients.
@@ -129,7 +129,7 @@ def _judge(data: Whitened, tiles: Tiles, unmixing: Array) -> tuple[Array, Array]
     least = max(_NON_GAUSSIAN, _OVERFIT * data.rank / data.coarse().n_instants)
     is_missed = curvatures > np.maximum(_BETTER * pairs.min(axis=1), least)
     # Every picture is sparse, by its edges, and tiles do better with the noise between those.
-    return is_missed, is_missed | (curvatures > (SPARSE if tiles.kept.ndim == 1 else np.inf))
+    return is_missed, is_missed | (curvatures > (_SPARSE if tiles.kept.ndim == 1 else np.inf))
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from ..tica.optimizers import Solution, Stopping, quasi_newton
 from ..tica.solver import Options, solve
 from .chunks import filter_leaves, whiten_in_place
 from .inverse import reconcile
-from .likelihood import MAX_ITER, SPARSE
+from .likelihood import MAX_ITER
 from .noisy import NoiseModel
 from .weights import BandWeights
 from .wide import WideBands
 
 _LEAST_RANK = 8
-_MOST_SOURCES = 64
+_MOST_SOURCES = 80
 _SOURCE_SHARE = 0.9  # of the rank
 _PILOT_STEPS = 15
 # A mixture without noise leaves about this share of the chance correlation, give or take the
@@ -26,14 +26,20 @@ _PILOT_STEPS = 15
 _CHANCE, _SCATTER = 0.9, 6.0
 _PLATEAU = 2e-5  # the gain of one step, for each source
 _SPARSE_SOUGHT, _SPARSE_STEPS = 6, 10
+_SPARSE = 0.6  # the curvature of the negentropy; that of blinks is about 1
 # How much a component counts when filters and patterns are reconciled. A source of the model has
 # a weight from 0 to 1, by how well the sensors determine it.
 _LEAST_WEIGHT, _SPARSE_WEIGHT = 0.01, 3.0
 INFO = {}
 
 
-def fit_with_noise(data: Whitened, weighed: BandWeights, options: Options) -> Solution | None:
-    """Return N components and spoil ``data``, or None if a mixture without noise explains them."""
+def fit_with_noise(
+    data: Whitened, weighed: BandWeights, options: Options
+) -> tuple[Solution, Array] | None:
+    """Return N components and the places of the sparse ones, and spoil ``data``.
+
+    Return None, and leave the data, if a mixture without noise explains them as well.
+    """
     if data.rank < _LEAST_RANK or weighed.leaves.ndim == 2:
         return None
     bands, maps = WideBands.of(data, weighed), np.eye(data.rank) if data.maps is None else data.maps
@@ -46,11 +52,6 @@ def fit_with_noise(data: Whitened, weighed: BandWeights, options: Options) -> So
     start = start[:, : int(_SOURCE_SHARE * data.rank)]
     model, sparse = NoiseModel(covariances, bands.weights, start), _sparse_maps(data, weighed)
 
-    def components(point: Array) -> Solution:
-        found, powers, scores = model.sources(point)
-        found *= np.sqrt(np.average(spectra.levels * powers.T, axis=1, weights=spectra.counts))
-        return _components(np.linalg.solve(sensors, found), scores, sparse, bands, maps)
-
     stopping = Stopping(
         max_iter=MAX_ITER if options.max_iter == "auto" else options.max_iter,
         tol=0.02 / spectra.counts.sum() ** 0.5 if options.tol == "auto" else options.tol,
@@ -62,13 +63,19 @@ def fit_with_noise(data: Whitened, weighed: BandWeights, options: Options) -> So
         )
     fit = quasi_newton(model, model.start, stopping, model)
     INFO["it"] = len(fit.history)
+    found, powers, scores = model.sources(fit.unmixing)
+    found *= np.sqrt(np.average(spectra.levels * powers.T, axis=1, weights=spectra.counts))
+    unmixing, places = _square(np.linalg.solve(sensors, found), sparse, bands, maps)
+    scores[places] = scores.max()  # their spectra understate them
     return replace(
-        components(fit.unmixing),
+        fit,
+        unmixing=unmixing,
+        scores=np.r_[scores, np.zeros(data.rank - model.count)],
         converged=np.full(data.rank, fit.converged.all()),
         history=fit.history / 2,
-        reached=fit.reached,
-        tol=fit.tol,
-    )
+        patterns=np.linalg.inv(unmixing),
+        shares=row_products(unmixing @ bands.kept, unmixing),
+    ), places
 
 
 def _independent_sensors(maps: Array) -> Array:
@@ -93,14 +100,15 @@ def _sparse_maps(data: Whitened, weighed: BandWeights) -> Array:
     whitening, data = whiten_in_place(filter_leaves(data, weighed.leaves, np.sign(weighed.broad)))
     count = min(_SPARSE_SOUGHT, -(-data.rank // 4))
     rows = solve(data.coarse(), count, Options(max_iter=_SPARSE_STEPS)).unmixing
-    is_sparse = Negentropy(data.coarse()).evaluate(rows).curvature[:, 0] > SPARSE
+    is_sparse = Negentropy(data.coarse()).evaluate(rows).curvature[:, 0] > _SPARSE
     return whitening.inverse @ rows[is_sparse].T
 
 
-def _components(
-    found: Array, scores: Array, sparse: Array, bands: WideBands, maps: Array
-) -> Solution:
-    """Put each sparse map in place of its nearest source, and add principal axes of the rest."""
+def _square(found: Array, sparse: Array, bands: WideBands, maps: Array) -> tuple[Array, Array]:
+    """Return N filters, and the places at which sparse maps replace their nearest sources.
+
+    Principal axes of the rest complete the sources.
+    """
     rank, count = found.shape
     variances, inverse = linalg.eigh(maps.T @ maps, np.linalg.inv(bands.covariance(rank - count)))
     whitener = np.linalg.inv(inverse)
@@ -108,17 +116,7 @@ def _components(
     weights = np.r_[row_products(targets, targets).clip(0, 1), np.zeros(rank - count)]
     places = optimize.linear_sum_assignment(-abs(sparse @ unit_rows(targets).T))[1]
     targets[places], weights[places] = sparse, _SPARSE_WEIGHT
-    scores[places] = scores.max()  # their spectra understate them
     rest = complement(targets)
     targets = np.vstack([unit_rows(targets), eigen_rows(rest * variances @ rest.T)[1] @ rest])
     patterns = reconcile(targets, weights + _LEAST_WEIGHT, abs(variances)).T
-    unmixing = np.linalg.solve(patterns, whitener)
-    spreads = np.linalg.norm(unmixing, axis=1)
-    return Solution(
-        unit_rows(unmixing),
-        np.r_[scores, np.zeros(rank - count)],
-        np.ones(rank, bool),
-        np.zeros(1),
-        inverse @ patterns * spreads,
-        shares=row_products(unmixing @ bands.kept, unmixing) / spreads**2,
-    )
+    return unit_rows(np.linalg.solve(patterns, whitener)), places

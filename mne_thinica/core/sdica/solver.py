@@ -19,6 +19,8 @@ from .rules import select_by_rule
 from .sensors import fit_with_noise
 from .weights import BandWeights, weigh_bands
 
+_SPARSE_KEPT = 2  # however small they are in the weighted bands, so that the blink is not lost
+
 InnerICA: TypeAlias = Callable[[Array], Any]
 
 
@@ -86,8 +88,10 @@ def _solve_by_model(
     if callback := options.callback:
         options = replace(options, callback=lambda unmixing: callback(unmixing[:count]))
     weights, maps = weighed.broad, data.maps
-    solution = None if is_given else fit_with_noise(data, weighed, options)
-    if solution is None:
+    if not is_given and (noisy := fit_with_noise(data, weighed, options)):
+        solution, first = noisy[0], noisy[1][:_SPARSE_KEPT]
+    else:
+        first = np.arange(count * is_given)
         whitening, data = _whitened(filter_leaves(data, weighed.leaves, weighed.gains), count)
         fit = TileFit(data, weighed, bands.packets, options.within(whitening))
         solution = fit.refine(count) if is_given else fit.separate()
@@ -97,7 +101,7 @@ def _solve_by_model(
         shares = tiles.variances(solution.unmixing, unfiltered)
         shares /= np.linalg.norm(solution.unmixing @ whitening.matrix, axis=1) ** 2
         solution = replace(_on_all_bands(solution, whitening), shares=shares)
-    best = np.arange(count) if is_given else _best(solution, count, maps)
+    best = _best(solution, count, maps, first)
     shares = np.asarray(solution.shares)[best]
     return replace(
         solution,
@@ -121,11 +125,12 @@ def _whitened(data: Whitened, count: int, noise: Array | None = None) -> tuple[W
     return whitening, data
 
 
-def _best(solution: Solution, count: int, maps: Array | None) -> Array:
-    """Return the sources that stand out most, by their score and their size at the sensors."""
+def _best(solution: Solution, count: int, maps: Array | None, first: Array) -> Array:
+    """Return ``first``, and the sources that stand out most by their score and their size."""
     patterns = solution.directions if maps is None else maps @ solution.directions
     sizes = np.linalg.norm(patterns, axis=0) * np.asarray(solution.shares) ** 0.5
     merits = (solution.scores - solution.scores.min()) * sizes
+    merits[first[:count]] = np.inf
     return np.sort(np.argsort(-merits, kind="stable")[:count])
 
 
