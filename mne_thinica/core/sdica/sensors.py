@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, optimize
 
-from ..data.linalg import Array, complement, eigen_rows, row_products, unit_rows
+from ..data.linalg import Array, complement, eigen_rows, polar_rows, row_products, unit_rows
 from ..data.whitened import Whitened
 from ..tica.contrasts.negentropy import Negentropy
 from ..tica.optimizers import Solution, Stopping, quasi_newton
@@ -24,13 +24,12 @@ _PILOT_STEPS = 15
 # A mixture without noise leaves about this share of the chance correlation, give or take the
 # second number over the rank.
 _CHANCE, _SCATTER = 0.9, 6.0
-_PLATEAU = 2e-5  # the gain of one step, for each source
+_PLATEAU = 3e-5  # the gain of one step, for each source
 _SPARSE_SOUGHT, _SPARSE_STEPS = 6, 10
 _SPARSE = 0.6  # the curvature of the negentropy; that of blinks is about 1
 # How much a component counts when filters and patterns are reconciled. A source of the model has
 # a weight from 0 to 1, by how well the sensors determine it.
 _LEAST_WEIGHT, _SPARSE_WEIGHT = 0.01, 3.0
-INFO = {}
 
 
 def fit_with_noise(
@@ -43,13 +42,13 @@ def fit_with_noise(
     if data.rank < _LEAST_RANK or weighed.leaves.ndim == 2:
         return None
     bands, maps = WideBands.of(data, weighed), np.eye(data.rank) if data.maps is None else data.maps
-    sensors = _independent_sensors(maps)
+    sensors = _spanning(maps)  # with less than full rank, the others repeat what these hold
     spectra = bands.spectra.turned(sensors)
     covariances = spectra.parts[0] / spectra.levels[:, np.newaxis, np.newaxis]
-    unmixing, start = _pilot(bands, sensors, np.tensordot(bands.weights, covariances, 1))
-    if spectra.turned(unmixing).excess() < _CHANCE + _SCATTER / data.rank:
+    filters, start = _factors(np.tensordot(bands.weights, covariances, 1))
+    excess = spectra.turned(filters).separated(bands.weights, _PILOT_STEPS).excess()
+    if excess < _CHANCE + _SCATTER / data.rank:
         return None
-    start = start[:, : int(_SOURCE_SHARE * data.rank)]
     model, sparse = NoiseModel(covariances, bands.weights, start), _sparse_maps(data, weighed)
 
     stopping = Stopping(
@@ -62,7 +61,6 @@ def fit_with_noise(
             stopping, callback=lambda point: callback(model.filters(point) @ sensors)
         )
     fit = quasi_newton(model, model.start, stopping, model)
-    INFO["it"] = len(fit.history)
     found, powers, scores = model.sources(fit.unmixing)
     found *= np.sqrt(np.average(spectra.levels * powers.T, axis=1, weights=spectra.counts))
     unmixing, places = _square(np.linalg.solve(sensors, found), sparse, bands, maps)
@@ -78,21 +76,23 @@ def fit_with_noise(
     ), places
 
 
-def _independent_sensors(maps: Array) -> Array:
-    """Return the rows of N sensors that span the data; the others repeat what these hold."""
-    order = linalg.qr(np.linalg.qr(maps)[0].T, mode="r", pivoting=True)[1]
-    return maps[np.sort(order[: maps.shape[1]])]
+def _spanning(rows: Array) -> Array:
+    """Return as many of the rows as they have columns, each as unlike the others as can be."""
+    order = linalg.qr(np.linalg.qr(rows)[0].T, mode="r", pivoting=True)[1]
+    return rows[np.sort(order[: rows.shape[1]])]
 
 
-def _pilot(bands: WideBands, sensors: Array, mean: Array) -> tuple[Array, Array]:
-    """Separate the leading factors as if they had no noise; return filters, and maps by size."""
+def _factors(covariance: Array) -> tuple[Array, Array]:
+    """Return the filters of the leading factors, and maps in their span for the fit to start from.
+
+    Each map is near one sensor, so that sources of like spectra start apart in space.
+    """
     # As in factor analysis, each sensor is in units of what the others cannot predict of it.
-    scales = np.sqrt(np.linalg.inv(mean).diagonal())
-    variances, axes = eigen_rows(mean * np.outer(scales, scales))
-    leading = (axes * scales / np.sqrt(variances)[:, np.newaxis])[:_MOST_SOURCES]
-    turn = bands.spectra.turned(leading @ sensors).separating(bands.weights, _PILOT_STEPS)
-    maps = mean @ leading.T @ np.linalg.inv(unit_rows(turn))
-    return turn @ leading, maps[:, np.argsort(-np.linalg.norm(maps.T * scales, axis=1))]
+    scales = np.sqrt(np.linalg.inv(covariance).diagonal())
+    variances, axes = eigen_rows(covariance * np.outer(scales, scales))
+    filters = (axes * scales / np.sqrt(variances)[:, np.newaxis])[:_MOST_SOURCES]
+    count = min(int(_SOURCE_SHARE * len(scales)), _MOST_SOURCES)
+    return filters, covariance @ filters[:count].T @ polar_rows(_spanning(axes[:count].T)).T
 
 
 def _sparse_maps(data: Whitened, weighed: BandWeights) -> Array:

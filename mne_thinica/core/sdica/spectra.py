@@ -58,13 +58,8 @@ class Spectra:
         unmixing = unmixing.astype(self.parts.dtype)
         return Spectra(self.counts, unmixing @ self.parts @ unmixing.T)
 
-    def separated(self, weights: Array) -> "Spectra":
-        """Return the spectra of outputs that are as uncorrelated as can be in every band."""
-        steps = np.clip(_PILOT_WORK // self.parts.shape[-1], *_PILOT_STEPS)
-        return self.turned(self.separating(weights, steps))
-
-    def separating(self, weights: Array, steps: int) -> Array:
-        """Return the filters of such outputs.
+    def separated(self, weights: Array, steps: int | None = None) -> "Spectra":
+        """Return the spectra of outputs that are as uncorrelated as can be in every band.
 
         This is a few Newton steps on the Gaussian likelihood of the weighted bands.
         """
@@ -77,7 +72,7 @@ class Spectra:
         unmixing = np.linalg.eigh(white @ tilt @ white.T)[1].T @ white
         real = Spectra(self.counts, self.parts[:1]).turned(unmixing)
         turn = np.eye(len(unmixing))
-        for _ in range(steps):
+        for _ in range(steps or np.clip(_PILOT_WORK // len(turn), *_PILOT_STEPS)):
             outputs = real.turned(turn)
             powers = outputs.powers
             precisions = weights[:, np.newaxis] / powers
@@ -86,7 +81,7 @@ class Spectra:
             step = (curvature.T * gradient - gradient.T) / (curvature * curvature.T - 1)
             np.fill_diagonal(step, 0)
             turn = unit_rows(turn - step @ turn / max(1, 2 * np.linalg.norm(step, axis=1).max()))
-        return turn @ unmixing
+        return self.turned(turn @ unmixing)
 
     def excess(self) -> float:
         """Return how many times chance the squared correlations are, in the median band."""
