@@ -17,6 +17,9 @@ from .noisy import Flat
 
 _PATTERN_WEIGHT = 3.0  # of a pattern's error, against a filter's
 _STEPS = 50
+_RESTRAINT = (
+    0.015  # on a pattern's length times its filter's, or two patterns could grow and cancel
+)
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,14 @@ class _Compromise(Objective):
         filters, spreads = np.linalg.inv(unmixing).T, np.sqrt(self.variances)
         courses, by_filters = self._likeness(filters, self.targets)
         maps, by_maps = self._likeness(unmixing * spreads, unit_rows(self.targets * spreads))
+        lengths = row_products(unmixing, unmixing), row_products(filters, filters)
+        by_filters -= 2 * _RESTRAINT * lengths[0][:, np.newaxis] * filters
         gradient = _PATTERN_WEIGHT * by_maps * spreads - filters @ by_filters.T @ filters
+        gradient -= 2 * _RESTRAINT * lengths[1][:, np.newaxis] * unmixing
+        scores = courses + _PATTERN_WEIGHT * maps - _RESTRAINT * lengths[0] * lengths[1]
         sizes = (self.targets**2 @ self.variances)[:, np.newaxis]
         own = self.weights[:, np.newaxis] * _PATTERN_WEIGHT * self.variances / sizes
-        return Evaluation(
-            courses + _PATTERN_WEIGHT * maps, gradient, 2 * (self.weights.max() + own)
-        )
+        return Evaluation(scores, gradient, 2 * (self.weights.max() + own))
 
     def _likeness(self, rows: Array, targets: Array) -> tuple[Array, Array]:
         products = row_products(rows, targets)

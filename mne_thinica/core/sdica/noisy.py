@@ -17,6 +17,7 @@ from ..tica.optimizers import Orthonormal
 _NOISE_SHARE = 0.8  # at the start, of what the other sensors cannot predict of a sensor
 _WARM_STEPS = 4
 _TIE = 0.01  # of the log powers to their start, which keeps them finite
+_SPRING = 0.002  # of the maps to their start, which decides where the data do not
 _LOG_UNIT = 8.0  # of the log powers, so that one limit on the steps suits them and the maps
 # Added to the curvatures: of a log power, of a map, and of a pair of maps as a share and a sum.
 _POWER_DAMPING, _MAP_DAMPING, _PAIR_DAMPING = 0.04, 0.02, (0.1, 0.001)
@@ -42,9 +43,8 @@ class Flat(Orthonormal):
 class NoiseModel(Objective, Flat):
     """The likelihood of K sources at N sensors in B bands, with the geometry of its ascent.
 
-    A point has N rows. Row i holds the map of source i, in a basis that whitens the mean of the
-    bands, then its B log powers, and then the B log powers of the noise of sensor i. The rows
-    after the first K use only that last part.
+    A point has a row for each source and then for each sensor. It holds the source's map, in a
+    basis that whitens the mean of the bands, or zeros; and then the B log powers.
     """
 
     def __init__(self, covariances: Array, weights: Array, maps: Array) -> None:
@@ -65,16 +65,12 @@ class NoiseModel(Objective, Flat):
         self._gain = 0.3
 
     def _pack(self, rows: Array, logs: Array) -> Array:
-        point = np.zeros((self.rank, self.rank + 2 * len(logs)))
-        point[: self.count, : self.rank] = rows
-        point[: self.count, self.rank : -len(logs)] = logs[:, : self.count].T
-        point[:, -len(logs) :] = logs[:, self.count :].T
+        point = np.zeros((self.count + self.rank, self.rank + len(logs)))
+        point[: self.count, : self.rank], point[:, self.rank :] = rows, logs.T
         return point
 
     def _unpack(self, point: Array) -> tuple[Array, Array]:
-        sources, size = point[: self.count], len(self.weights)
-        logs = np.concatenate([sources[:, self.rank : -size], point[:, -size:]])
-        return sources[:, : self.rank], logs.T
+        return point[: self.count, : self.rank], point[:, self.rank :].T
 
     def _likelihood(self, rows: Array, logs: Array) -> tuple[float, Array, Array, Array]:
         """Return the loss and its gradient by the maps, and for each log power two values.
@@ -109,7 +105,11 @@ class NoiseModel(Objective, Flat):
         loss, gradient, slopes, shares = self._likelihood(rows, _LOG_UNIT * logs)
         weights, strain = self.weights[:, np.newaxis], _LOG_UNIT * logs - self.anchor
         loss += _TIE / 2 * (weights * strain**2).sum()
-        gradient = self._pack(gradient, _LOG_UNIT * weights * (slopes + _TIE * strain))
+        shifts = rows - self._unpack(self.start)[0]
+        loss += _SPRING * (shifts**2).sum()
+        gradient = self._pack(
+            gradient + 2 * _SPRING * shifts, _LOG_UNIT * weights * (slopes + _TIE * strain)
+        )
         return Evaluation(np.array([-loss]), -gradient, shares)
 
     def gradient(self, unmixing: Array, evaluation: Evaluation) -> Array:
@@ -123,7 +123,10 @@ class NoiseModel(Objective, Flat):
         units, powers = rows / sizes, np.exp(_LOG_UNIT * logs[:, : self.count]) * sizes.T**2
         shares = evaluation.curvature[:, : self.count]
         own = (shares * powers).T @ (weights * shares / powers)
-        own, mutual = own * (1 + _PAIR_DAMPING[0]) + _PAIR_DAMPING[1], shares.T @ (weights * shares)
+        own, mutual = (
+            own * (1 + _PAIR_DAMPING[0]) + _PAIR_DAMPING[1] + _SPRING,
+            shares.T @ (weights * shares),
+        )
         determinants = own * own.T - mutual**2
         np.fill_diagonal(determinants, np.inf)
         duals = np.linalg.solve(units @ units.T + _RIDGE * np.eye(self.count), units)

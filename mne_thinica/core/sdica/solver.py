@@ -19,7 +19,7 @@ from .rules import select_by_rule
 from .sensors import fit_with_noise
 from .weights import BandWeights, weigh_bands
 
-_SPARSE_KEPT = 2  # however small they are in the weighted bands, so that the blink is not lost
+_SPARSE_KEPT = 3  # however small they are in the weighted bands, so that the blink is not lost
 
 InnerICA: TypeAlias = Callable[[Array], Any]
 
