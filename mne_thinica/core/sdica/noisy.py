@@ -20,8 +20,8 @@ _TIE = 0.01  # of the log powers to their start, which keeps them finite
 _SPRING = 0.002  # of the maps to their start, which decides where the data do not
 _LOG_UNIT = 8.0  # of the log powers, so that one limit on the steps suits them and the maps
 # Added to the curvatures: of a log power, of a map, and of a pair of maps as a share and a sum.
-_POWER_DAMPING, _MAP_DAMPING, _PAIR_DAMPING = 0.04, 0.02, (0.1, 0.001)
-_RIDGE = 0.1
+_POWER_DAMPING, _MAP_DAMPING, _PAIR_DAMPING = 0.02, 0.02, (0.1, 0.001)
+_RIDGE = 0.3  # for the span of maps that are nearly dependent
 
 
 class Flat(Orthonormal):
@@ -51,9 +51,10 @@ class NoiseModel(Objective, Flat):
         self.covariances, self.weights, self.count = covariances, weights, maps.shape[1]
         mean = np.tensordot(weights, covariances, 1)
         self.basis, self.rank = np.linalg.cholesky(mean), len(mean)
-        rows = np.linalg.solve(self.basis, maps).T
+        self.whitener = np.linalg.inv(self.basis)
+        rows = (self.whitener @ maps).T
         rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-        filters = np.linalg.solve(self.basis.T, rows.T).T
+        filters = rows @ self.whitener
         powers = (1 - _NOISE_SHARE) * np.vecdot(filters @ covariances, filters)
         noise = _NOISE_SHARE / np.einsum("bii->bi", np.linalg.inv(covariances + 0.05 * mean))
         self.anchor = np.log(np.c_[powers, noise])
@@ -154,7 +155,7 @@ class NoiseModel(Objective, Flat):
 
     def filters(self, point: Array) -> Array:
         """Return the sources' best filters for the mean of the bands."""
-        return np.linalg.solve(self.basis.T, self._unpack(point)[0].T).T
+        return self._unpack(point)[0] @ self.whitener
 
     def sources(self, point: Array) -> tuple[Array, Array, Array]:
         """Return the maps as columns, the powers in each band, and each source's information.

@@ -24,7 +24,7 @@ _PILOT_STEPS = 15
 # A mixture without noise leaves about this share of the chance correlation, give or take the
 # second number over the rank.
 _CHANCE, _SCATTER = 0.9, 6.0
-_PLATEAU = 3e-5  # the gain of one step, for each source
+_PLATEAU = 4e-5  # the gain of one step, for each source
 _SPARSE_SOUGHT, _SPARSE_STEPS = 6, 10
 _SPARSE = 0.6  # the curvature of the negentropy; that of blinks is about 1
 # How much a component counts when filters and patterns are reconciled. A source of the model has
