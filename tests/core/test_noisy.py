@@ -53,7 +53,7 @@ def test_maps_and_courses_are_both_found_under_noise(seed):
 def test_the_gradient_is_that_of_the_likelihood():
     rng = np.random.default_rng(0)
     covariances = np.array([np.cov(rng.normal(size=(6, 20))) for _ in range(4)])
-    model = NoiseModel(covariances, np.arange(1, 5) / 10, rng.normal(size=(6, 3)))
+    model = NoiseModel(covariances, np.arange(1, 5) / 10, rng.normal(size=(6, 3)), 0.1)
     point = model.start + 0.02 * rng.normal(size=model.start.shape)
     step = 1e-6 * rng.normal(size=point.shape)
     rise = model.evaluate(point + step).scores - model.evaluate(point - step).scores
@@ -81,11 +81,12 @@ def test_sparse_sources_of_one_spectrum_are_kept_apart():
 def test_mains_is_gathered_in_two_components():
     X, _, maps = noisy_mixture(0)
     waves = np.sin(1.96 * np.arange(N_TIMES) + np.c_[[0, np.pi / 2]])
-    X += 50 * np.random.default_rng(1).normal(size=(N_SENSORS, 2)) @ waves
+    X += 500 * np.random.default_rng(1).normal(size=(N_SENSORS, 2)) @ waves
     result = subband_ica(X)
     shares = 2 * np.square(result.transform(X) @ waves.T / N_TIMES).sum(axis=1)
     assert np.sort(shares)[-3] < 0.1 < 0.9 < np.sort(shares)[-2]
     assert np.median(map_errors(result, maps)) < 0.3
+    assert not result.bands["kept"][np.searchsorted(result.bands["fmax"], 1.96 / (2 * np.pi))]
 
 
 def test_an_average_reference_and_a_flat_channel_do_no_harm():

@@ -12,20 +12,23 @@ from scipy.linalg import lapack
 
 from ..data.linalg import Array
 from ..tica.contrasts.objectives import Evaluation, Objective
-from ..tica.optimizers import Orthonormal
+from ..tica.optimizers import Oblique
 
 _NOISE_SHARE = 0.8  # at the start, of what the other sensors cannot predict of a sensor
 _WARM_STEPS = 4
 _TIE = 0.01  # of the log powers to their start, which keeps them finite
-_SPRING = 0.002  # of the maps to their start, which decides where the data do not
 _LOG_UNIT = 8.0  # of the log powers, so that one limit on the steps suits them and the maps
 # Added to the curvatures: of a log power, of a map, and of a pair of maps as a share and a sum.
 _POWER_DAMPING, _MAP_DAMPING, _PAIR_DAMPING = 0.02, 0.02, (0.1, 0.001)
 _RIDGE = 0.3  # for the span of maps that are nearly dependent
 
 
-class Flat(Orthonormal):
+class Flat(Oblique):
     """Parameters without any constraint."""
+
+    def value(self, unmixing: Array, evaluation: Evaluation) -> float:
+        """Return what is maximised."""
+        return float(evaluation.scores.sum())
 
     def gradient(self, unmixing: Array, evaluation: Evaluation) -> Array:
         """Return the gradient as it is."""
@@ -45,9 +48,11 @@ class NoiseModel(Objective, Flat):
 
     A point has a row for each source and then for each sensor. It holds the source's map, in a
     basis that whitens the mean of the bands, or zeros; and then the B log powers.
+    A ``spring`` ties the maps to their start, and decides where the data do not.
     """
 
-    def __init__(self, covariances: Array, weights: Array, maps: Array) -> None:
+    def __init__(self, covariances: Array, weights: Array, maps: Array, spring: float) -> None:
+        self.spring = spring
         self.covariances, self.weights, self.count = covariances, weights, maps.shape[1]
         mean = np.tensordot(weights, covariances, 1)
         self.basis, self.rank = np.linalg.cholesky(mean), len(mean)
@@ -107,9 +112,9 @@ class NoiseModel(Objective, Flat):
         weights, strain = self.weights[:, np.newaxis], _LOG_UNIT * logs - self.anchor
         loss += _TIE / 2 * (weights * strain**2).sum()
         shifts = rows - self._unpack(self.start)[0]
-        loss += _SPRING * (shifts**2).sum()
+        loss += self.spring * (shifts**2).sum()
         gradient = self._pack(
-            gradient + 2 * _SPRING * shifts, _LOG_UNIT * weights * (slopes + _TIE * strain)
+            gradient + 2 * self.spring * shifts, _LOG_UNIT * weights * (slopes + _TIE * strain)
         )
         return Evaluation(np.array([-loss]), -gradient, shares)
 
@@ -125,7 +130,7 @@ class NoiseModel(Objective, Flat):
         shares = evaluation.curvature[:, : self.count]
         own = (shares * powers).T @ (weights * shares / powers)
         own, mutual = (
-            own * (1 + _PAIR_DAMPING[0]) + _PAIR_DAMPING[1] + _SPRING,
+            own * (1 + _PAIR_DAMPING[0]) + _PAIR_DAMPING[1] + self.spring,
             shares.T @ (weights * shares),
         )
         determinants = own * own.T - mutual**2

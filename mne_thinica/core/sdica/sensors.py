@@ -25,6 +25,8 @@ _PILOT_STEPS = 15
 # second number over the rank.
 _CHANCE, _SCATTER = 0.9, 6.0
 _PLATEAU = 4e-5  # the gain of one step, for each source
+_SPRING = 0.002
+_MANY = 64  # sensors; more determine the maps better, so the plateau and the spring shrink
 _SPARSE_SOUGHT, _SPARSE_STEPS = 6, 10
 _SPARSE = 0.6  # the curvature of the negentropy; that of blinks is about 1
 # How much a component counts when filters and patterns are reconciled. A source of the model has
@@ -49,12 +51,12 @@ def fit_with_noise(
     excess = spectra.turned(filters).separated(bands.weights, _PILOT_STEPS).excess()
     if excess < _CHANCE + _SCATTER / data.rank:
         return None
-    model, sparse = NoiseModel(covariances, bands.weights, start), _sparse_maps(data, weighed)
-
+    sparse, haste = _sparse_maps(data, weighed), min(_MANY / data.rank, 1)
+    model = NoiseModel(covariances, bands.weights, start, haste * _SPRING)
     stopping = Stopping(
         max_iter=MAX_ITER if options.max_iter == "auto" else options.max_iter,
         tol=0.02 / spectra.counts.sum() ** 0.5 if options.tol == "auto" else options.tol,
-        plateau=_PLATEAU * model.count if options.tol == "auto" else 0,
+        plateau=haste * _PLATEAU * model.count if options.tol == "auto" else 0,
     )
     if callback := options.callback:
         stopping = replace(

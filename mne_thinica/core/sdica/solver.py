@@ -87,8 +87,9 @@ def _solve_by_model(
     is_given = not (isinstance(options.init, str) and options.init == "auto")
     if callback := options.callback:
         options = replace(options, callback=lambda unmixing: callback(unmixing[:count]))
-    weights, maps = weighed.broad, data.maps
-    if not is_given and (noisy := fit_with_noise(data, weighed, options)):
+    # A strong line would stall the noise model. It gets components of its own afterwards.
+    weights, maps = np.where(weighed.is_line, 0, weighed.broad), data.maps
+    if not is_given and (noisy := fit_with_noise(data, replace(weighed, broad=weights), options)):
         solution, first = noisy[0], noisy[1][:_SPARSE_KEPT]
     else:
         first = np.arange(count * is_given)

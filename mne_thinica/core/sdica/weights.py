@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ..data.linalg import Array
 from ..data.segments import runs_of
@@ -42,6 +43,8 @@ _NOISE_QUANTILE, _BRAIN_HZ, NOMINAL_SFREQ = 0.2, 60.0, 160.0
 _STOP_BAND, _FLAT = 1e-4, 0.2
 # A source lives in a band where it has this many times its power in the bands above the noise.
 _HOME = 10.0
+# A line, such as mains, has this many times the median power of this many leaves around it.
+_LINE, _AROUND = 100.0, 11
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class BandWeights:
         From 0 at the level of the noise to 1 at twice that; or 1 in the user's bands.
     tile_level : int
         The level of the nodes that tiles are made from: above the leaves, so that they are brief.
+    is_line : array of bool, shape (B,) | bool
+        Where a strong line lies, unless the user has chosen the bands.
     """
 
     leaves: Leaves
@@ -73,6 +78,7 @@ class BandWeights:
     broad: Array
     signal: Array
     tile_level: int = 0
+    is_line: Array | bool = False
 
     @property
     def gains(self) -> Array:
@@ -130,7 +136,16 @@ def weigh_bands(data: Whitened, options: BandOptions) -> BandWeights:
     by_length = (min(extent(data, options.ndim)) // _LEAST_COEFFICIENTS).bit_length() - 1
     tile_level = max(min(leaves.level - 1, by_length), 0)
     weights, broad = weights / weights.max(), broad / broad.max()
-    return BandWeights(leaves, dependence, levels, weights, broad, signal, tile_level)
+    is_line = options.bands is None and not data.is_complex and _lines(spectra, data.maps)
+    return BandWeights(leaves, dependence, levels, weights, broad, signal, tile_level, is_line)
+
+
+def _lines(spectra: Spectra, maps: Array | None) -> Array:
+    """Tell which leaves tower over their neighbours at the sensors."""
+    count = spectra.parts.shape[-1]
+    metric = np.eye(count) if maps is None else maps[:, :count].T @ maps[:, :count]
+    powers = np.tensordot(spectra.parts[0], metric)
+    return powers > _LINE * ndimage.median_filter(powers, _AROUND)
 
 
 def _level(data: Whitened, options: BandOptions) -> int:
