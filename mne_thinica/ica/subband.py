@@ -24,21 +24,20 @@ from .fitting import Fit, FitSettings
 
 
 class SubbandICA(BaseICA):
-    """A decomposition whose components repeat between runs, learnt on weighted frequency bands.
+    """A decomposition for the study of brain sources, learnt on weighted frequency bands.
 
-    Plain ICA learns mostly from the slow bands, which hold most of EEG's power and in which
-    sources depend on each other most. Here every band has a say, and sources are told apart by
-    their spectra and by when they are active in each band. Drifts, shared rhythms and the noise
-    above the brain's frequencies get little weight or none, so the data need no filter. The
-    sources keep all their bands, and may correlate.
+    Sources are told apart by their spectra, under a model in which each sensor has noise of its
+    own in each band. Drifts, mains and shared rhythms get no weight, so the data need no filter.
+    The sources keep all their bands, and may correlate. The filters are the inverse of the
+    patterns, so ``get_sources``, ``apply`` and plain MNE treat the result like any other ICA.
 
     Parameters
     ----------
     n_components, targets, extraction, rank, noise_cov, fit_params, max_iter
-        As in :class:`ThinICA`. The method gains most with all components, the default.
+        As in :class:`ThinICA`. All components are fitted, and the best ``n_components`` kept.
     contrast : "auto" | "sobi" | "jade" | "kurtosis" | Cumulants | callable
-        The inner ICA, which for any but ``"auto"`` runs on the filtered signals instead of on
-        tiles. A function gets those signals, whitened and of shape (n_signals, n_samples), and
+        The inner ICA, which for any but ``"auto"`` runs on the filtered signals in place of our
+        models. A function gets those signals, whitened and of shape (n_signals, n_samples), and
         returns filters as rows. It is not saved with the fit.
     bands : list of (float, float) | None
         The bands to learn on in Hz, such as ``[(1, 8), (13, 40)]``, with ``None`` for an open end.
@@ -57,10 +56,15 @@ class SubbandICA(BaseICA):
         ``dependence``, its ``weight`` from 0 to 1, whether all of it was ``kept``, and whether it
         is a ``leaf``.
     filters_, patterns_, scores_, rank_, converged_, history_, findings_
-        As in :class:`ThinICA`. Patterns and scores come from the weighted bands.
+        As in :class:`ThinICA`. Patterns and scores come from the weighted bands. Under sensor
+        noise, a score says how well the sensors determine the source, and is 0 for the components
+        that only complete the space.
 
     References
     ----------
+    P. Ablin, J.-F. Cardoso and A. Gramfort, "Spectral independent component analysis with noise
+    modeling for M/EEG source separation", Journal of Neuroscience Methods 356 (2021), 109144.
+
     I. Kopriva and D. Seršić, "Wavelet packets approach to blind separation of statistically
     dependent sources", Neurocomputing 71 (2008), 1642–1655.
 

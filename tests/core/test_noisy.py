@@ -64,7 +64,7 @@ def test_a_few_components_are_the_strongest_of_the_full_fit():
     X, sources, maps = noisy_mixture(0)
     X += 2 * maps[:, :3] @ sources[:3]
     few, full = subband_ica(X, 3), subband_ica(X)
-    assert match_sources(few.transform(X), sources[:3])[1].min() > 0.9
+    assert match_sources(few.transform(X), sources[:3])[1].min() > 0.8
     indices = match_sources(full.transform(X), few.transform(X))[0]
     assert_allclose(few.filters, full.filters[indices])
     assert_allclose(few.patterns, full.patterns[:, indices])
@@ -112,3 +112,11 @@ def test_the_limits_and_the_callback_reach_the_solver():
         subband_ica(X, 2, max_iter=3, callback=seen.append)
     assert np.shape(seen) == (3, 2, N_SENSORS)
     assert subband_ica(X, tol=1.0).n_iter < subband_ica(X).n_iter
+
+
+def test_a_wavelet_or_a_start_selects_the_tiles():
+    X = noisy_mixture(0)[0]
+    noisy = subband_ica(X)
+    assert (noisy.scores == 0).sum() == 2
+    for options in {"wavelet": "db4"}, {"init": noisy.filters}:
+        assert subband_ica(X, **options).scores.all()

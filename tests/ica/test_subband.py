@@ -146,8 +146,9 @@ def test_real_components_repeat_between_runs_and_survive_drifts(data_folder):
     assert (repeatability(*fits, filtered(first))[1] > 0.9).sum() >= 4  # Infomax has 3
     assert fits[0].bands_["weight"][fits[0].bands_["fmin"] > 50].max() < 0.3
     drifting = SubbandICA().fit(with_drifts(first, np.random.default_rng(0)))
-    largest = [sources_of(ica, filtered(first))[:15] for ica in (drifting, fits[0])]
-    assert np.median(match_sources(*largest)[1]) > 0.85
+    best = SubbandICA(10).fit(filtered(first))
+    courses = [sources_of(ica, filtered(first)) for ica in (drifting, best)]
+    assert np.median(match_sources(*courses)[1]) > 0.85
 
 
 def test_bad_settings_fail_at_once():

@@ -101,22 +101,24 @@ def subband_ica(
 ) -> SubbandDecomposition:
     """Separate sources on the frequency bands in which they are independent.
 
-    By default each source has a variance of its own in each tile of time and frequency, and each
-    band has a weight, which is 0 where sources share a rhythm or a drift.
+    By default each band has a weight, which is 0 where sources share a rhythm or a drift. Sources
+    are then told apart by their spectra, under a model with noise at each sensor. Pictures, and
+    mixtures that show no such noise, are separated by their tiles of time and frequency instead.
 
     Parameters
     ----------
     X : array, shape ([n_epochs,] n_channels, n_times) | (n_channels, height, width)
         The data, real or complex. No filter crosses from one epoch to the next.
     n_components : int | float | None
-        P, as in :func:`thin_ica`.
+        P, as in :func:`thin_ica`. By default these are the best of a fit of all sources.
     ndim : 1 | 2
         Whether the channels hold time series or pictures.
     bands : list of (float, float) | None
         The bands to learn on, in cycles per sample from 0 to 0.5, with ``None`` for an open end.
         For pictures they are rings. By default ``select="auto"`` finds them.
     wavelet : str | pywt.Wavelet
-        Any orthogonal wavelet. It shapes the tiles, or the nodes of the paper's rules.
+        Any orthogonal wavelet. It shapes the tiles, or the nodes of the paper's rules. The model
+        with sensor noise has ideal filters, so naming a wavelet selects the tiles.
     level : int | "auto"
         The depth of the tree, at most 10, or 5 for pictures. ``"auto"`` is at most 7, or 4 for
         pictures, and for the paper's rules splits a band only where that pays.
@@ -131,8 +133,8 @@ def subband_ica(
     dependence : "cumulant" | "entropy"
         How the paper's rules estimate mutual information: by its Eq. 11, or by kernel densities.
     contrast : "auto" | "sobi" | "jade" | "kurtosis" | Cumulants | callable
-        The inner ICA, which for any but ``"auto"`` runs on the filtered signals instead of on
-        tiles. A function gets those signals, whitened and of shape (n_signals, n_samples), and
+        The inner ICA, which for any but ``"auto"`` runs on the filtered signals in place of our
+        models. A function gets those signals, whitened and of shape (n_signals, n_samples), and
         returns at least P filters as rows.
     rank, noise_cov, verbose
         As in :func:`thin_ica`.

@@ -88,31 +88,41 @@ def _solve_by_model(
     if callback := options.callback:
         options = replace(options, callback=lambda unmixing: callback(unmixing[:count]))
     # A strong line would stall the noise model. It gets components of its own afterwards.
-    weights, maps = np.where(weighed.is_line, 0, weighed.broad), data.maps
-    if not is_given and (noisy := fit_with_noise(data, replace(weighed, broad=weights), options)):
-        solution, first = noisy[0], noisy[1][:_SPARSE_KEPT]
+    weights = np.where(weighed.is_line, 0, weighed.broad)
+    needs_tiles = is_given or "wavelet" in bands.changed
+    if not needs_tiles and (fit := fit_with_noise(data, replace(weighed, broad=weights), options)):
+        solution, sparse = fit
+        best = _best(solution, count, data, np.asarray(solution.shares), sparse[:_SPARSE_KEPT])
+        solution = _pick(solution, best)
     else:
-        first = np.arange(count * is_given)
-        whitening, data = _whitened(filter_leaves(data, weighed.leaves, weighed.gains), count)
-        fit = TileFit(data, weighed, bands.packets, options.within(whitening))
-        solution = fit.refine(count) if is_given else fit.separate()
-        tiles, part = fit.tiles, fit.by_samples.mean()
-        weights = part * weighed.broad + (1 - part) * weighed.weights
-        unfiltered = tiles.powers / weighed.by_tiles(weighed.gains**2)[tiles.kept] / tiles.kept.size
-        shares = tiles.variances(solution.unmixing, unfiltered)
-        shares /= np.linalg.norm(solution.unmixing @ whitening.matrix, axis=1) ** 2
-        solution = replace(_on_all_bands(solution, whitening), shares=shares)
-    best = _best(solution, count, maps, first)
-    shares = np.asarray(solution.shares)[best]
-    return replace(
-        solution,
-        unmixing=solution.unmixing[best],
-        scores=solution.scores[best],
-        converged=solution.converged[best],
-        patterns=solution.directions[:, best],
-        # Drifts must not decide the order of the components.
-        shares=shares if weights[0] == 0 and np.median(shares) < 0.5 else None,
-    ), weighed.selection(weights)
+        solution, weights = _solve_in_tiles(data, count, options, bands, weighed, is_given)
+    if weights[0] > 0 or np.median(np.asarray(solution.shares)) >= 0.5:
+        solution = replace(solution, shares=None)  # no drift would decide the order
+    return solution, weighed.selection(weights)
+
+
+def _solve_in_tiles(
+    data: Whitened,
+    count: int,
+    options: Options,
+    bands: BandOptions,
+    weighed: BandWeights,
+    is_given: bool,
+) -> tuple[Solution, Array]:
+    """Return the best sources of a mixture without noise, and the weights that the fit used."""
+    whitening, data = _whitened(filter_leaves(data, weighed.leaves, weighed.gains), count)
+    fit = TileFit(data, weighed, bands.packets, options.within(whitening))
+    solution = fit.refine(count) if is_given else fit.separate()
+    tiles, part = fit.tiles, fit.by_samples.mean()
+    unfiltered = tiles.powers / weighed.by_tiles(weighed.gains**2)[tiles.kept] / tiles.kept.size
+    variances = tiles.variances(solution.unmixing, unfiltered)
+    best = _best(solution, count, data, variances, np.arange(count * is_given))
+    solution = _pick(solution, best)
+    if part < 1 and fit.by_samples[best].all():  # the tiles would only add noise to these
+        solution = solve(data, count, replace(fit.options, init=solution.unmixing))
+    totals = np.linalg.norm(solution.unmixing @ whitening.matrix, axis=1) ** 2
+    solution = replace(_on_all_bands(solution, whitening), shares=variances[best] / totals)
+    return solution, part * weighed.broad + (1 - part) * weighed.weights
 
 
 def _whitened(data: Whitened, count: int, noise: Array | None = None) -> tuple[Whitening, Whitened]:
@@ -126,13 +136,24 @@ def _whitened(data: Whitened, count: int, noise: Array | None = None) -> tuple[W
     return whitening, data
 
 
-def _best(solution: Solution, count: int, maps: Array | None, first: Array) -> Array:
+def _best(solution: Solution, count: int, data: Whitened, variances: Array, first: Array) -> Array:
     """Return ``first``, and the sources that stand out most by their score and their size."""
-    patterns = solution.directions if maps is None else maps @ solution.directions
-    sizes = np.linalg.norm(patterns, axis=0) * np.asarray(solution.shares) ** 0.5
-    merits = (solution.scores - solution.scores.min()) * sizes
+    patterns = solution.directions
+    sizes = np.linalg.norm(patterns if data.maps is None else data.maps @ patterns, axis=0)
+    merits = (solution.scores - solution.scores.min()) * sizes * np.sqrt(variances)
     merits[first[:count]] = np.inf
     return np.sort(np.argsort(-merits, kind="stable")[:count])
+
+
+def _pick(solution: Solution, rows: Array) -> Solution:
+    return replace(
+        solution,
+        unmixing=solution.unmixing[rows],
+        scores=solution.scores[rows],
+        converged=solution.converged[rows],
+        patterns=solution.directions[:, rows],
+        shares=None if solution.shares is None else solution.shares[rows],
+    )
 
 
 def _on_all_bands(solution: Solution, whitening: Whitening) -> Solution:
