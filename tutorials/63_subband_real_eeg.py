@@ -19,20 +19,21 @@ from mne_thinica import SubbandICA
 mne.set_log_level("error")
 (path,) = mne.datasets.eegbci.load_data(1, [3], update_path=False)
 raw = mne.io.read_raw(path, preload=True).crop(0, 120)
-ica = SubbandICA(12).fit(raw)
+ica = SubbandICA().fit(raw)
 ica.plot_bands()
 
 # %%
 # Which components to trust
 # -------------------------
-# These are the twelve best of a fit of all components. The number under each map is its stability:
+# These twelve components have the highest scores. The number under each map is its stability:
 # how well its time course comes back in fits on random halves of the data. Interpret a component
 # only if that is high. :doc:`The benchmarks </benchmarks/subband>` say how well known sources are
 # found.
 
 stability = ica.estimate_stability(raw, n_resamples=5)
 figure, axes = plt.subplots(2, 6, figsize=(9, 3.8), layout="constrained")
-for panel, pattern, value in zip(axes.flat, ica.patterns_.T, stability, strict=True):
+for panel, index in zip(axes.flat, ica.scores_.argsort()[::-1], strict=False):
+    pattern, value = ica.patterns_[:, index], stability[index]
     mne.viz.plot_topomap(pattern, ica.info, axes=panel, show=False)
     panel.set_xlabel(f"{value:.2f}", fontweight="bold" if value > 0.9 else "normal")
 plt.show()

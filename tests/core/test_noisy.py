@@ -120,3 +120,8 @@ def test_a_wavelet_or_a_start_selects_the_tiles():
     assert (noisy.scores == 0).sum() == 2
     for options in {"wavelet": "db4"}, {"init": noisy.filters}:
         assert subband_ica(X, **options).scores.all()
+
+
+def test_an_ascent_that_cannot_rise_further_has_converged():
+    X = noisy_mixture(0)[0][:, :4000]
+    assert subband_ica(X, tol=0.0, max_iter=20_000).converged
