@@ -21,6 +21,7 @@ MODULES = (
     "numbers",
     "removal",
     "artifacts",
+    "known",
     "subband",
     "subband_eeg",
     "repair",
