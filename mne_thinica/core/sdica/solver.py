@@ -16,10 +16,10 @@ from .bands import BandOptions, Selection
 from .chunks import filter_in_place, filter_leaves, whiten_in_place
 from .likelihood import TileFit
 from .rules import select_by_rule
+from .sensors import fit_with_noise
 from .weights import BandWeights, weigh_bands
 
-# From this share and this number of sources on, separating all of them is as fast, and better.
-_THIN_SHARE, _THIN_COUNT = 0.2, 8
+_SPARSE_KEPT = 3  # however small they are in the weighted bands, so that the blink is not lost
 
 InnerICA: TypeAlias = Callable[[Array], Any]
 
@@ -62,7 +62,7 @@ def solve_in_bands(
         if weighed.leaves.level == 0 or data.rank == 1:
             return _inner_ica(data, count, options, inner), selection
         if is_tiled:
-            return _solve_in_tiles(data, count, options, bands, weighed)
+            return _solve_by_model(data, count, options, bands, weighed)
     else:
         selection = select_by_rule(data, bands)
         if selection.kept.all():
@@ -80,27 +80,49 @@ def solve_in_bands(
     return _on_all_bands(solution, whitening), selection
 
 
-def _solve_in_tiles(
+def _solve_by_model(
     data: Whitened, count: int, options: Options, bands: BandOptions, weighed: BandWeights
 ) -> tuple[Solution, Selection]:
-    """Refine a few sources of Thin ICA, or separate all of them and keep the best."""
+    """Separate all sources, with sensor noise or by their tiles, and keep ``count`` of them."""
     is_given = not (isinstance(options.init, str) and options.init == "auto")
-    is_thin = is_given or count < min(max(_THIN_SHARE * data.rank, _THIN_COUNT), data.rank)
-    # Thin ICA's search should see the sources at their own sizes, or it would pass over blinks.
-    gains = np.sign(weighed.broad) if is_thin else weighed.gains
-    whitening, data = _whitened(filter_leaves(data, weighed.leaves, gains), count)
+    if callback := options.callback:
+        options = replace(options, callback=lambda unmixing: callback(unmixing[:count]))
+    # A strong line would stall the noise model. It gets components of its own afterwards.
+    weights = np.where(weighed.is_line, 0, weighed.broad)
+    needs_tiles = is_given or "wavelet" in bands.changed
+    if not needs_tiles and (fit := fit_with_noise(data, replace(weighed, broad=weights), options)):
+        solution, sparse = fit
+        best = _best(solution, count, data, np.asarray(solution.shares), sparse[:_SPARSE_KEPT])
+        solution = _pick(solution, best)
+    else:
+        solution, weights = _solve_in_tiles(data, count, options, bands, weighed, is_given)
+    if weights[0] > 0 or np.median(np.asarray(solution.shares)) >= 0.5:
+        solution = replace(solution, shares=None)  # no drift would decide the order
+    return solution, weighed.selection(weights)
+
+
+def _solve_in_tiles(
+    data: Whitened,
+    count: int,
+    options: Options,
+    bands: BandOptions,
+    weighed: BandWeights,
+    is_given: bool,
+) -> tuple[Solution, Array]:
+    """Return the best sources of a mixture without noise, and the weights that the fit used."""
+    whitening, data = _whitened(filter_leaves(data, weighed.leaves, weighed.gains), count)
     fit = TileFit(data, weighed, bands.packets, options.within(whitening))
-    solution = fit.extract(count) if is_thin else fit.separate()
+    solution = fit.refine(count) if is_given else fit.separate()
     tiles, part = fit.tiles, fit.by_samples.mean()
-    selection = weighed.selection(part * weighed.broad + (1 - part) * weighed.weights)
-    unfiltered = tiles.powers / weighed.by_tiles(gains**2)[tiles.kept] / tiles.kept.size
-    if count < len(solution.unmixing):
-        solution = _best(solution, count, data, tiles.variances(solution.unmixing, unfiltered))
+    unfiltered = tiles.powers / weighed.by_tiles(weighed.gains**2)[tiles.kept] / tiles.kept.size
+    variances = tiles.variances(solution.unmixing, unfiltered)
+    best = _best(solution, count, data, variances, np.arange(count * is_given))
+    solution = _pick(solution, best)
+    if part < 1 and fit.by_samples[best].all():  # the tiles would only add noise to these
+        solution = solve(data, count, replace(fit.options, init=solution.unmixing))
     totals = np.linalg.norm(solution.unmixing @ whitening.matrix, axis=1) ** 2
-    shares = tiles.variances(solution.unmixing, unfiltered) / totals
-    if weighed.broad[0] == 0 and np.median(shares) < 0.5:  # drifts would decide the order
-        solution = replace(solution, shares=shares)
-    return _on_all_bands(solution, whitening), selection
+    solution = replace(_on_all_bands(solution, whitening), shares=variances[best] / totals)
+    return solution, part * weighed.broad + (1 - part) * weighed.weights
 
 
 def _whitened(data: Whitened, count: int, noise: Array | None = None) -> tuple[Whitening, Whitened]:
@@ -114,18 +136,23 @@ def _whitened(data: Whitened, count: int, noise: Array | None = None) -> tuple[W
     return whitening, data
 
 
-def _best(solution: Solution, count: int, data: Whitened, variances: Array) -> Solution:
-    """Keep the sources that stand out most, by their score and their size at the sensors."""
+def _best(solution: Solution, count: int, data: Whitened, variances: Array, first: Array) -> Array:
+    """Return ``first``, and the sources that stand out most by their score and their size."""
     patterns = solution.directions
     sizes = np.linalg.norm(patterns if data.maps is None else data.maps @ patterns, axis=0)
     merits = (solution.scores - solution.scores.min()) * sizes * np.sqrt(variances)
-    best = np.sort(np.argsort(-merits, kind="stable")[:count])
+    merits[first[:count]] = np.inf
+    return np.sort(np.argsort(-merits, kind="stable")[:count])
+
+
+def _pick(solution: Solution, rows: Array) -> Solution:
     return replace(
         solution,
-        unmixing=solution.unmixing[best],
-        scores=solution.scores[best],
-        converged=solution.converged[best],
-        patterns=patterns[:, best],
+        unmixing=solution.unmixing[rows],
+        scores=solution.scores[rows],
+        converged=solution.converged[rows],
+        patterns=solution.directions[:, rows],
+        shares=None if solution.shares is None else solution.shares[rows],
     )
 
 

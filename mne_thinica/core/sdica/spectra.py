@@ -58,7 +58,7 @@ class Spectra:
         unmixing = unmixing.astype(self.parts.dtype)
         return Spectra(self.counts, unmixing @ self.parts @ unmixing.T)
 
-    def separated(self, weights: Array) -> "Spectra":
+    def separated(self, weights: Array, steps: int | None = None) -> "Spectra":
         """Return the spectra of outputs that are as uncorrelated as can be in every band.
 
         This is a few Newton steps on the Gaussian likelihood of the weighted bands.
@@ -72,7 +72,7 @@ class Spectra:
         unmixing = np.linalg.eigh(white @ tilt @ white.T)[1].T @ white
         real = Spectra(self.counts, self.parts[:1]).turned(unmixing)
         turn = np.eye(len(unmixing))
-        for _ in range(np.clip(_PILOT_WORK // len(turn), *_PILOT_STEPS)):
+        for _ in range(steps or np.clip(_PILOT_WORK // len(turn), *_PILOT_STEPS)):
             outputs = real.turned(turn)
             powers = outputs.powers
             precisions = weights[:, np.newaxis] / powers
@@ -82,6 +82,12 @@ class Spectra:
             np.fill_diagonal(step, 0)
             turn = unit_rows(turn - step @ turn / max(1, 2 * np.linalg.norm(step, axis=1).max()))
         return self.turned(turn @ unmixing)
+
+    def excess(self) -> float:
+        """Return how many times chance the squared correlations are, in the median band."""
+        scales, count = self.powers**-0.5, self.parts.shape[-1]
+        squares = np.triu(self.parts[0] * scales[:, np.newaxis] * scales[..., np.newaxis], 1) ** 2
+        return float(np.median(squares.sum(axis=(1, 2)) * self.counts)) * 2 / (count**2 - count)
 
     def coherence(self, weights: Array, parts: slice = slice(None)) -> Array:
         """Return each band's squared coherence, averaged over the pairs of signals.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ..data.linalg import Array
 from ..data.segments import runs_of
@@ -37,11 +38,13 @@ _FAR, _OWN = (1.5, 2.0), (0.6, 0.8)
 _LEVEL_POWER = 0.3  # EEG's weights then fall about as 1 / √f
 _MARGIN = 1.2  # times the noise, since the levels of a floor scatter
 # A source's noise is this quantile of its powers up to that frequency.
-_NOISE_QUANTILE, _BRAIN_HZ, _NOMINAL_SFREQ = 0.2, 60.0, 160.0
+_NOISE_QUANTILE, _BRAIN_HZ, NOMINAL_SFREQ = 0.2, 60.0, 160.0
 # The noise, as a share of the highest level, is at least the first and at most the second.
 _STOP_BAND, _FLAT = 1e-4, 0.2
 # A source lives in a band where it has this many times its power in the bands above the noise.
 _HOME = 10.0
+# A line, such as mains, has this many times the median power of this many leaves around it.
+_LINE, _AROUND = 100.0, 11
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class BandWeights:
         From 0 at the level of the noise to 1 at twice that; or 1 in the user's bands.
     tile_level : int
         The level of the nodes that tiles are made from: above the leaves, so that they are brief.
+    is_line : array of bool, shape (B,) | bool
+        Where a strong line lies, unless the user has chosen the bands.
     """
 
     leaves: Leaves
@@ -73,6 +78,7 @@ class BandWeights:
     broad: Array
     signal: Array
     tile_level: int = 0
+    is_line: Array | bool = False
 
     @property
     def gains(self) -> Array:
@@ -109,7 +115,7 @@ def weigh_bands(data: Whitened, options: BandOptions) -> BandWeights:
         np.vstack([pieces.real, pieces.imag]) if data.is_complex else pieces, leaves
     )
     if options.bands is None:
-        lowest = leaves.centres[0] * 2 * (data.sfreq or _NOMINAL_SFREQ)
+        lowest = leaves.centres[0] * 2 * (data.sfreq or NOMINAL_SFREQ)
         sources, trust = _pilot(spectra, options.ndim == 2 or lowest <= _DRIFT_HZ)
     else:
         sources, trust = spectra.separated(chosen), chosen
@@ -130,7 +136,16 @@ def weigh_bands(data: Whitened, options: BandOptions) -> BandWeights:
     by_length = (min(extent(data, options.ndim)) // _LEAST_COEFFICIENTS).bit_length() - 1
     tile_level = max(min(leaves.level - 1, by_length), 0)
     weights, broad = weights / weights.max(), broad / broad.max()
-    return BandWeights(leaves, dependence, levels, weights, broad, signal, tile_level)
+    is_line = options.bands is None and not data.is_complex and _lines(spectra, data.maps)
+    return BandWeights(leaves, dependence, levels, weights, broad, signal, tile_level, is_line)
+
+
+def _lines(spectra: Spectra, maps: Array | None) -> Array:
+    """Tell which leaves tower over their neighbours at the sensors."""
+    count = spectra.parts.shape[-1]
+    metric = np.eye(count) if maps is None else maps[:, :count].T @ maps[:, :count]
+    powers = np.tensordot(spectra.parts[0], metric)
+    return powers > _LINE * ndimage.median_filter(powers, _AROUND)
 
 
 def _level(data: Whitened, options: BandOptions) -> int:
@@ -210,7 +225,7 @@ def _common_part(powers: Array, trust: Array) -> Array:
 
 def _noise(powers: Array, leaves: Leaves, sfreq: float | None) -> float:
     """Return the floor that the sources' spectra sink to within the brain's frequencies."""
-    is_slow = leaves.centres <= max(_BRAIN_HZ / (sfreq or _NOMINAL_SFREQ), leaves.centres[0])
+    is_slow = leaves.centres <= max(_BRAIN_HZ / (sfreq or NOMINAL_SFREQ), leaves.centres[0])
     return float(np.exp(np.log(np.quantile(powers[is_slow], _NOISE_QUANTILE, axis=0)).mean()))
 
 
