@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 import mne
 
-from .harness import MissingData
+from truth.recordings import MissingData
 
 MODULES = (
     "speed",

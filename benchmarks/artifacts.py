@@ -7,9 +7,11 @@ from scipy.signal import welch
 from mne_thinica import ThinICA, clean
 from mne_thinica.metrics import match_sources
 from mne_thinica.simulation import simulate_raw
+from truth import measures
+from truth import recordings as real
+from truth.planting import brain_waves
 
-from . import measures, peers
-from . import recordings as real
+from . import peers
 from .harness import Table
 
 
@@ -56,20 +58,6 @@ def false_difference():
             peaks = [1e6 * abs(difference[fz]).max() for difference in differences]
             table.add(background, len(events), "yes" if is_filtered else "no", *peaks)
     yield table
-
-
-def brain_waves(times):
-    """Return slow or sharp brain activity that a cleaning must keep, with where it is."""
-    bursts = np.clip(2 * np.sin(2 * np.pi * times / 9), 0, 1)
-    phase = times % 1
-    spike = np.exp(-0.5 * ((phase - 0.3) / 0.012) ** 2)
-    wave = np.exp(-0.5 * ((phase - 0.48) / 0.07) ** 2)
-    return {
-        "Frontal delta bursts": ("Fz", 0.05, 80e-6 * bursts * np.sin(2 * np.pi * 2 * times)),
-        "Prefrontal delta": ("AFz", 0.05, 50e-6 * np.sin(2 * np.pi * 1.5 * times)),
-        "Temporal spike-waves": ("T7", 0.04, -120e-6 * (spike + 0.6 * wave)),
-        "Slow parietal wave": ("Pz", 0.05, 40e-6 * np.sin(2 * np.pi * 0.2 * times)),
-    }
 
 
 def brain_signals():

@@ -5,9 +5,10 @@ from functools import cache, partial
 import numpy as np
 
 from mne_thinica import clean
+from truth import hardships, measures
+from truth import recordings as real
 
-from . import hardships, measures, peers
-from . import recordings as real
+from . import peers
 from .harness import Table, timed
 
 LEAST_BLINKS, LEAST_GLANCES = 5, 10

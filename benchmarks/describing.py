@@ -9,10 +9,11 @@ from mne_thinica import ThinICA, clean, describe_components
 from mne_thinica.adapters.positions import place_electrodes, template_positions
 from mne_thinica.core.data.linalg import unit_rows
 from mne_thinica.dipoles.fitting import fit_dipoles
+from truth import planting
+from truth import recordings as real
+from truth.recordings import data_folder
 
-from . import planting
-from . import recordings as real
-from .harness import Table, data_folder, timed
+from .harness import Table, timed
 
 N_TRIALS, N_DIPOLES = 100, 10
 WINDOW = (0.05, 0.5)  # seconds of the average that are located

@@ -10,25 +10,19 @@ from scipy.special import expit
 from mne_thinica import clean
 from mne_thinica.adapters.positions import own_positions, place_electrodes
 from mne_thinica.artifacts.evidence import log_odds
+from truth import hardships, measures, people, planting
+from truth import recordings as real
+from truth.hardships import end_to_end
+from truth.people import DEVELOPMENT, SET_ASIDE
+from truth.setups import ORDINARY
 
-from . import hardships, measures, peers, planting
-from . import recordings as real
+from . import peers
 from .cleaning import FAILURE, LEAST_GLANCES, count
 from .harness import Table, in_parallel
-from .labs import draws, fit, people
-from .labs.people import DEVELOPMENT, SET_ASIDE
-from .labs.setups import ORDINARY
+from .labs import draws, fit
 
 N_DRAWS = 250
 N_WITH_PEER = 40  # the first of them, since each takes it seconds
-
-
-def end_to_end(inst):
-    """Return the samples of Raw or Epochs as one Raw."""
-    data = inst.get_data()
-    return hardships.rebuilt(
-        data if data.ndim == 2 else np.hstack(data), inst.ch_names, inst.info["sfreq"]
-    )
 
 
 def blink_outcome(group, seed, with_peer=False):

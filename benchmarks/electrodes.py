@@ -11,12 +11,11 @@ from mne_thinica.adapters.recordings import Recording
 from mne_thinica.quality.screening import bad_channels, screen
 from mne_thinica.simulation import simulate_raw
 from mne_thinica.simulation.background import coloured_noise
+from truth import hardships, people
+from truth import recordings as real
+from truth.people import DEVELOPMENT, SET_ASIDE
 
-from . import hardships
-from . import recordings as real
 from .harness import Table, in_parallel, timed
-from .labs import people
-from .labs.people import DEVELOPMENT, SET_ASIDE
 
 
 def _loose(course, raw, rng, slope):

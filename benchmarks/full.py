@@ -7,11 +7,12 @@ import numpy as np
 
 from mne_thinica import ThinICA, thin_ica
 from mne_thinica.metrics import amari_error, mutual_information_reduction
+from truth import recordings as real
+from truth.mixtures import resonators, standardised
+from truth.recordings import MissingData
 
 from . import peers
-from . import recordings as real
-from .harness import MissingData, Table, timed
-from .mixtures import resonators, standardised
+from .harness import Table, timed
 
 # Each recording, and the one on which its filters are tried. No setting was chosen on the last 3.
 RUNS = {

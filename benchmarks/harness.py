@@ -4,11 +4,9 @@ A benchmark module has a dict ``SECTIONS`` of functions by name. Each yields :cl
 """
 
 import multiprocessing
-import os
 import time
 import tracemalloc
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -56,14 +54,3 @@ def in_parallel(function, items):
         initializer=threadpool_limits, initargs=(1,)
     ) as pool:
         return pool.map(function, items, chunksize=2)
-
-
-class MissingData(Exception):
-    """A section needs the real recordings, or a peer that is not installed."""
-
-
-def data_folder():
-    """Return the folder of real recordings."""
-    if "MNE_THINICA_DATA" not in os.environ:
-        raise MissingData("set MNE_THINICA_DATA to the folder of real recordings")
-    return Path(os.environ["MNE_THINICA_DATA"])

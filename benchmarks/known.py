@@ -14,11 +14,11 @@ from mne_thinica.core.tica.initialization import sphering
 from mne_thinica.metrics import match_sources
 from mne_thinica.simulation import simulate_raw
 from mne_thinica.simulation.background import CENTRE, coloured_noise
+from truth import planting
+from truth import recordings as real
+from truth.mixtures import standardised
 
-from . import planting
-from . import recordings as real
 from .harness import Table
-from .mixtures import standardised
 from .peers import filters_of, fit_mne
 
 COUNT = 8

@@ -4,9 +4,10 @@ import numpy as np
 
 from mne_thinica import Cumulants, thin_ica
 from mne_thinica.metrics import amari_error, performance_index
+from truth.mixtures import paper_simulation, resonators
+from truth.peers import cubic_fastica, joint_diagonaliser
 
 from .harness import Table, timed
-from .mixtures import paper_simulation, resonators
 
 
 def simulation():
@@ -29,25 +30,6 @@ def simulation():
             indices.append(course[-1])
         table.add(init, found, *np.quantile(iterations, [0.5, 0.95]), np.median(indices))
     yield table
-
-
-def joint_diagonaliser(X, lags):
-    """Whiten, form the lagged covariances, and let pyRiemann diagonalise them."""
-    from pyriemann.geometry.ajd import rjd
-
-    X = X - X.mean(axis=1, keepdims=True)
-    values, vectors = np.linalg.eigh(X @ X.T / X.shape[1])
-    whitener = (vectors / np.sqrt(values)).T
-    z = whitener @ X
-    slices = np.array([z[:, lag:] @ z[:, :-lag].T / (z.shape[1] - lag) for lag in lags])
-    # Its default of 1e-8 is far under the sampling noise, and would only make it look slow.
-    return rjd((slices + slices.transpose(0, 2, 1)) / 2, eps=1e-4)[0].T @ whitener
-
-
-def cubic_fastica(X):
-    from sklearn.decomposition import FastICA
-
-    return FastICA(fun="cube", whiten_solver="eigh", random_state=0).fit(X.T).components_
 
 
 def special_cases():

@@ -3,14 +3,13 @@
 from collections import namedtuple
 from functools import partial
 
-import mne
 import numpy as np
 from mne.preprocessing import ICA
 
 from mne_thinica.adapters.positions import place_electrodes
+from truth.recordings import filtered
 
 from .harness import timed
-from .recordings import filtered
 
 METHODS = {
     "FastICA": {"method": "fastica"},
@@ -62,14 +61,6 @@ def fit_dss(data, n_components):
 
     dss = IterativeDSS(TanhMaskDenoiser(), n_components, beta=beta_tanh, random_state=0)
     return dss.fit(data)
-
-
-def infomax_blink(raw):
-    """Return the extended Infomax source of high-passed EEG that is most like Fpz at 1 to 8 Hz."""
-    sources = fit_mne("extended Infomax", raw).get_sources(raw).get_data()
-    both = np.vstack([raw.get_data("Fpz."), sources])
-    likeness = np.corrcoef(mne.filter.filter_data(both, raw.info["sfreq"], 1, 8))[0, 1:]
-    return sources[abs(likeness).argmax()]
 
 
 def clean_knowing(name, raw, course):

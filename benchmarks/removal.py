@@ -7,9 +7,11 @@ import mne
 import numpy as np
 
 from mne_thinica import clean
+from truth import measures, planting
+from truth import recordings as real
+from truth.hardships import referred, with_data
 
-from . import measures, peers, planting
-from . import recordings as real
+from . import peers
 from .cleaning import count, spread
 from .harness import Table
 
@@ -48,12 +50,6 @@ def real_runs(group):
             raw = planting.scalp(name, n_channels)
             yield name, n_channels, raw
             yield name, n_channels, real.filtered(raw)
-
-
-def with_data(raw, data):
-    changed = raw.copy()
-    changed[:] = data
-    return changed
 
 
 def by_cap(table, rows_of):
@@ -196,14 +192,6 @@ def between_events():
         ["People", "Channels", "Runs", *BANDS, *(f"{band}, subtracted" for band in BANDS)],
     )
     yield by_cap(table, change_rows)
-
-
-def referred(raw, reference):
-    """Return a run under another reference. The temporal electrodes stand in for the ears."""
-    names = measures.channel_of(raw)
-    ears = [names.get(one, names[other]) for one, other in (("t9", "t7"), ("t10", "t8"))]
-    chosen = {"average": "average", "Cz": [names["cz"]], "ears": ears}.get(reference)
-    return raw.copy().set_eeg_reference(chosen) if chosen else raw
 
 
 def left_rows(group):

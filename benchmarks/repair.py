@@ -17,12 +17,13 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from mne_thinica import clean
 from mne_thinica.simulation import FAULTS, plant_artifacts
+from truth import people, planting
+from truth import recordings as real
+from truth.recordings import MissingData
 
-from . import electrodes, planting
-from . import recordings as real
+from . import electrodes
 from .artifacts import two_conditions
-from .harness import MissingData, Table, in_parallel, timed
-from .labs import people
+from .harness import Table, in_parallel, timed
 
 DEVELOPED_ON = ("S001R02", "S003R02", "S015R02", "S042R02", "rest13_closed", "rest15_closed")
 SET_ASIDE = ("S004R02", "S050R02", "S059R02", "rest14_closed", "rest16_closed", "rest18_closed")

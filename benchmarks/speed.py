@@ -11,9 +11,10 @@ from mne.preprocessing import ICA
 from mne_thinica import SubbandICA, ThinICA, clean, read_ica, thin_ica
 from mne_thinica.metrics import match_sources
 from mne_thinica.simulation import simulate_raw
+from truth import recordings as real
+from truth.peers import infomax_blink
 
 from . import peers
-from . import recordings as real
 from .harness import Table, timed
 
 
@@ -71,7 +72,7 @@ def real_blinks():
     )
     for name in real.BLINKING:
         raw = real.filtered(real.read(name))
-        theirs, blink = timed(partial(peers.infomax_blink, raw))
+        theirs, blink = timed(partial(infomax_blink, raw))
         found = [
             blink_found(ica.fit(raw), raw, blink)
             for ica in (ThinICA(5), ThinICA(10), SubbandICA(10))

@@ -14,8 +14,8 @@ import numpy as np
 
 from mne_thinica import clean_study
 from mne_thinica.simulation import simulate_raw
+from truth import hardships, measures, recordings
 
-from . import hardships, measures, recordings
 from .harness import Table, timed
 from .scale import repeated
 

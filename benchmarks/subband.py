@@ -11,9 +11,10 @@ from scipy.io import wavfile
 from mne_thinica import subband_ica, thin_ica
 from mne_thinica.core.signal.packets import Node, Packets
 from mne_thinica.metrics import amari_error
+from truth.mixtures import SFREQ, coupled_rhythms, shared_noise, shared_sine, standardised
+from truth.recordings import data_folder
 
-from .harness import Table, data_folder
-from .mixtures import SFREQ, coupled_rhythms, shared_noise, shared_sine, standardised
+from .harness import Table
 from .peers import filters_of, fit_mne
 
 DRAWS = 20

@@ -7,11 +7,11 @@ import numpy as np
 from mne_thinica import SubbandICA, ThinICA, clean, metrics
 from mne_thinica.adapters.positions import place_electrodes
 from mne_thinica.simulation import simulate_raw
+from truth import measures
+from truth import recordings as real
+from truth.mixtures import with_drifts
 
-from . import measures
-from . import recordings as real
 from .harness import Table, peak_megabytes, timed
-from .mixtures import with_drifts
 from .peers import fit_mne
 
 # No setting was chosen on these people.

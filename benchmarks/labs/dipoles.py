@@ -6,8 +6,7 @@ from scipy.optimize import least_squares
 
 from mne_thinica.artifacts.fields import potentials
 from mne_thinica.core.data.linalg import unit_rows
-
-from . import people, sources
+from truth import people, sources
 
 _COUNT = 160
 # The right eye, seen from the head's centre: its azimuth, elevation and radius, the turn of its

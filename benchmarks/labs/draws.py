@@ -5,11 +5,10 @@ from dataclasses import dataclass, field, replace
 import mne
 import numpy as np
 
-from .. import measures
-from .. import recordings as real
-from . import people, sources
-from .people import NO_EVENTS
-from .setups import BROAD, ORDINARY, Setup
+from truth import measures, people, sources
+from truth import recordings as real
+from truth.people import NO_EVENTS
+from truth.setups import BROAD, ORDINARY, Setup
 
 LEAST_BLINKS = 5
 

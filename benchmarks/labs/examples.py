@@ -14,8 +14,9 @@ from mne_thinica.artifacts.pulse import find_beats
 from mne_thinica.core.data.linalg import unit_rows
 from mne_thinica.core.signal.events import bell
 from mne_thinica.pipeline.preparation import channels_to_fit, prepare_runs
+from truth import people
 
-from . import draws, people
+from . import draws
 
 _MOST_EVENTS = 12  # of each label from one candidate
 _OURS = ("blinks", "glances", "vertical glances")

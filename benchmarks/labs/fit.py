@@ -9,12 +9,12 @@ from pathlib import Path
 import mne
 
 from mne_thinica.artifacts import evidence
+from truth.people import DEVELOPMENT
+from truth.sources import BRAIN
 
 from ..harness import in_parallel
 from . import additive, dipoles, examples
 from .additive import FALLS, FREE, RISES
-from .people import DEVELOPMENT
-from .sources import BRAIN
 
 N_DRAWS = 4000
 CREDIT = (

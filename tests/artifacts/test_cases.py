@@ -4,13 +4,12 @@ import mne
 import numpy as np
 import pytest
 
-from benchmarks import hardships, measures, planting
-from benchmarks import recordings as real
-from benchmarks.detection import end_to_end
-from benchmarks.labs import people, sources
-from benchmarks.labs.setups import Setup
 from mne_thinica import clean
 from mne_thinica.simulation import simulate_raw
+from truth import hardships, measures, people, planting, sources
+from truth import recordings as real
+from truth.hardships import end_to_end
+from truth.setups import Setup
 
 pytestmark = pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from benchmarks import hardships, measures
-from benchmarks import recordings as real
-from benchmarks.labs.sources import bell
 from mne_thinica import ThinICA, clean
 from mne_thinica.artifacts import evidence
 from mne_thinica.removal import covariances
 from mne_thinica.simulation import simulate_raw
+from truth import hardships, measures
+from truth import recordings as real
+from truth.sources import bell
 
 pytestmark = pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 

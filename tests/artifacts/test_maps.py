@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from benchmarks import recordings as real
 from mne_thinica.artifacts import blink
 from mne_thinica.artifacts.preparation import Subspace, prepare
 from mne_thinica.artifacts.targets import find_targets, name_targets
 from mne_thinica.simulation import simulate_raw
+from truth import recordings as real
 
 
 @pytest.fixture(scope="module")

@@ -7,13 +7,13 @@ import pytest
 from numpy.lib.recfunctions import drop_fields
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks.mixtures import SFREQ, coupled_rhythms, with_drifts
-from benchmarks.recordings import filtered, read
 from mne_thinica import SubbandICA, ThinICA, clean, read_ica, subband_ica, thin_ica
 from mne_thinica.metrics import amari_error, match_sources, repeatability
 from mne_thinica.simulation import simulate_raw
 from mne_thinica.viz.bands import plot_bands
 from tests.helpers import as_epochs, as_raw, likeness, relative, sources_of
+from truth.mixtures import SFREQ, coupled_rhythms, with_drifts
+from truth.recordings import filtered, read
 
 
 @pytest.fixture(scope="module")

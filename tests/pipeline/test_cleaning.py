@@ -2,12 +2,12 @@ import mne
 import numpy as np
 import pytest
 
-from benchmarks import hardships, measures
-from benchmarks import recordings as real
-from benchmarks.artifacts import brain_waves
 from mne_thinica import CleaningWarning, SubbandICA, ThinICA, clean
 from mne_thinica.simulation import simulate_raw
 from tests.helpers import as_epochs, likeness, relative, sources_of
+from truth import hardships, measures
+from truth import recordings as real
+from truth.planting import brain_waves
 
 
 def test_clean_equals_apply_and_leaves_its_input(cls, simulation):
@@ -120,7 +120,7 @@ def test_planted_brain_waves_survive(name, kind):
 @pytest.mark.usefixtures("data_folder")
 def test_a_blind_fit_holds_the_blink_of_extended_infomax():
     pytest.importorskip("picard")
-    from benchmarks.peers import infomax_blink
+    from truth.peers import infomax_blink
 
     raw = real.filtered(real.read("S003R01"))
     blink = infomax_blink(raw)

@@ -4,12 +4,12 @@ import mne
 import numpy as np
 import pytest
 
-from benchmarks import hardships, measures
-from benchmarks import recordings as real
 from mne_thinica import CleaningWarning, ThinICA, clean, read_ica
 from mne_thinica.core.data import whitened
 from mne_thinica.simulation import simulate_raw
 from tests.helpers import as_epochs, relative
+from truth import hardships, measures
+from truth import recordings as real
 
 doubts_allowed = pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 

@@ -4,11 +4,11 @@ import mne
 import numpy as np
 import pytest
 
-from benchmarks import hardships, measures
-from benchmarks import recordings as real
 from mne_thinica import ThinICA, clean
 from mne_thinica.simulation import simulate_raw
 from tests.helpers import relative
+from truth import hardships, measures
+from truth import recordings as real
 
 pytestmark = pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 MONTAGES = ["stored", "average", "bipolar"]

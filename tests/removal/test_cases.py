@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from scipy.signal import welch
 
-from benchmarks import hardships, measures, planting
-from benchmarks import recordings as real
-from benchmarks.removal import referred, with_data
 from mne_thinica import SubbandICA, ThinICA, clean, read_ica
 from mne_thinica.adapters.positions import template_positions
 from mne_thinica.adapters.private import set_locked
 from mne_thinica.simulation import simulate_raw
 from tests.helpers import as_epochs, relative
+from truth import hardships, measures, planting
+from truth import recordings as real
+from truth.hardships import referred, with_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 

@@ -2,10 +2,10 @@ import mne
 import numpy as np
 import pytest
 
-from benchmarks.recordings import error
 from mne_thinica import ThinICA, clean
 from mne_thinica.simulation import simulate_raw
 from tests.helpers import as_epochs, relative
+from truth.recordings import error
 
 
 @pytest.mark.parametrize("shape", [lambda raw: raw, as_epochs], ids=["raw", "epochs"])

@@ -15,7 +15,7 @@ pytest.importorskip("pybv")
 pytestmark = pytest.mark.filterwarnings(
     "ignore::mne_thinica.CleaningWarning", "ignore:Estimated head radius"
 )
-EARLIER = Path(__file__).parents[1] / "data"
+EARLIER = Path(__file__).parent / "data"
 
 
 def contents(folder):

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
-from benchmarks.mixtures import SFREQ, coupled_rhythms, shared_noise, shared_sine
 from mne_thinica import Cumulants, subband_ica, thin_ica
 from mne_thinica.metrics import amari_error, match_sources, performance_index
 from tests.helpers import mixture
+from truth.mixtures import SFREQ, coupled_rhythms, shared_noise, shared_sine
 
 rng = np.random.default_rng
 

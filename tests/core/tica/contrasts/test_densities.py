@@ -5,13 +5,13 @@ import pytest
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from benchmarks import recordings
 from mne_thinica import ThinICA, thin_ica
 from mne_thinica.core.data.linalg import polar_rows, unit_rows
 from mne_thinica.core.data.whitened import Whitened
 from mne_thinica.core.tica.contrasts.densities import AdaptiveNegentropy
 from mne_thinica.metrics import amari_error, mutual_information_reduction
 from tests.helpers import likeness
+from truth import recordings
 
 LAWS = [stats.laplace(), stats.gamma(8), stats.t(5), stats.beta(2, 2), stats.norm()]
 

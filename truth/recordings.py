@@ -1,7 +1,9 @@
 """Real recordings, and known signals to plant in them."""
 
+import os
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 import mne
 import numpy as np
@@ -9,8 +11,6 @@ from scipy.signal import butter, find_peaks, sosfiltfilt, welch
 
 from mne_thinica.adapters.names import electrode
 from mne_thinica.adapters.positions import template_positions
-
-from .harness import data_folder
 
 EYES_CLOSED = ("S001R02", "S003R02")
 BLINKING = ("S001R01", "S001R03", "S001R04", "S001R06", "S001R10", "S002R01", "S003R01", "S003R03")
@@ -20,6 +20,17 @@ CLINICAL = ("Subject00_1", "Subject01_1")
 # No threshold was chosen on these people.
 SET_ASIDE = ("S004", "S008", "S009", "S012", "S017", "S019", "S022", "S050", "S059")
 SET_ASIDE += tuple(f"rest{number:02}" for number in (2, 4, 6, 8, 12, 14, 16, 18))
+
+
+class MissingData(Exception):
+    """A section needs the real recordings, or a peer that is not installed."""
+
+
+def data_folder():
+    """Return the folder of real recordings."""
+    if "MNE_THINICA_DATA" not in os.environ:
+        raise MissingData("set MNE_THINICA_DATA to the folder of real recordings")
+    return Path(os.environ["MNE_THINICA_DATA"])
 
 
 def names(pattern):

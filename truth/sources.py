@@ -13,9 +13,8 @@ from mne_thinica.core.data.linalg import unit_rows
 from mne_thinica.simulation.background import CENTRE
 from mne_thinica.simulation.sources import artifact_field
 
-from .. import hardships, planting
-from .. import recordings as real
-from . import people
+from . import hardships, people, planting
+from . import recordings as real
 from .people import NO_EVENTS
 
 _FRONT = ("AFz", "AFz", "Fz", "Fz", "FCz", "AF3", "AF4", "F3", "F4")

@@ -12,8 +12,11 @@ from mne_thinica.simulation import simulate_raw
 matplotlib.use("agg")
 mne.set_log_level("warning")
 
-ROOT = Path(__file__).parents[1]
-OURS = [Path(mne_thinica.__file__).parent, ROOT / "tests", ROOT / "benchmarks"]
+ROOT = Path(__file__).parent
+OURS = [
+    Path(mne_thinica.__file__).parent,
+    *(ROOT / name for name in ("tests", "truth", "benchmarks")),
+]
 DEPRECATIONS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning)
 
 

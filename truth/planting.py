@@ -153,3 +153,17 @@ def response(times):
     peaks = [(0.5, 0.1, 0.018), (-0.8, 0.17, 0.025), (1.0, 0.36, 0.07)]
     wave = sum(size * np.exp(-0.5 * ((times - at) / width) ** 2) for size, at, width in peaks)
     return wave * (times > 0)
+
+
+def brain_waves(times):
+    """Return slow or sharp brain activity that a cleaning must keep, with where it is."""
+    bursts = np.clip(2 * np.sin(2 * np.pi * times / 9), 0, 1)
+    phase = times % 1
+    spike = np.exp(-0.5 * ((phase - 0.3) / 0.012) ** 2)
+    wave = np.exp(-0.5 * ((phase - 0.48) / 0.07) ** 2)
+    return {
+        "Frontal delta bursts": ("Fz", 0.05, 80e-6 * bursts * np.sin(2 * np.pi * 2 * times)),
+        "Prefrontal delta": ("AFz", 0.05, 50e-6 * np.sin(2 * np.pi * 1.5 * times)),
+        "Temporal spike-waves": ("T7", 0.04, -120e-6 * (spike + 0.6 * wave)),
+        "Slow parietal wave": ("Pz", 0.05, 40e-6 * np.sin(2 * np.pi * 0.2 * times)),
+    }

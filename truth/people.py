@@ -14,9 +14,9 @@ from scipy.signal import find_peaks
 from mne_thinica.core.data.linalg import unit_rows
 from mne_thinica.simulation import simulate_raw
 
-from .. import hardships, measures
-from .. import recordings as real
-from ..harness import data_folder
+from . import hardships, measures
+from . import recordings as real
+from .recordings import data_folder
 
 DEVELOPMENT, SET_ASIDE = "Development", "Set aside"
 _ASIDE = (*real.SET_ASIDE, "GPD2", "GRDA2", "LRDA2", "SZ3", "Other4", "Subject01")

@@ -11,7 +11,7 @@ from scipy.signal import butter, sosfilt, sosfiltfilt
 from mne_thinica.adapters.positions import HEAD_CENTRE, template_positions
 from mne_thinica.core.data.linalg import unit_rows
 
-from .. import hardships
+from . import hardships
 
 _ELECTRODES = {
     "10-20": hardships.TEN_TWENTY,

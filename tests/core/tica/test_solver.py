@@ -5,11 +5,11 @@ import pytest
 from scipy.signal import lfilter
 from threadpoolctl import threadpool_limits
 
-from benchmarks import papers
-from benchmarks.mixtures import paper_simulation, resonators
 from mne_thinica import ConvergenceWarning, Cumulants, thin_ica
 from mne_thinica.metrics import amari_error, mutual_information_reduction, performance_index
 from tests.helpers import likeness, mixture
+from truth import peers
+from truth.mixtures import paper_simulation, resonators
 
 CONTRASTS = ["auto", "kurtosis", "jade", "sobi", Cumulants(3) + Cumulants(4, [(0, 1, 1)])]
 unconverged = pytest.mark.filterwarnings("ignore::mne_thinica.ConvergenceWarning")
@@ -75,7 +75,7 @@ def test_kurtosis_agrees_with_cubic_fastica():
     pytest.importorskip("sklearn")
     rng = np.random.default_rng(0)
     X = rng.standard_normal((8, 8)) @ rng.laplace(size=(8, 30000))
-    assert amari_error(papers.cubic_fastica(X), thin_ica(X, contrast="kurtosis").patterns) < 0.005
+    assert amari_error(peers.cubic_fastica(X), thin_ica(X, contrast="kurtosis").patterns) < 0.005
 
 
 def test_order_2_and_jade_agree_with_joint_diagonalisation():
@@ -83,7 +83,7 @@ def test_order_2_and_jade_agree_with_joint_diagonalisation():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((6, 6)) @ resonators(6, 4000, rng)
     result = thin_ica(X, contrast=Cumulants(2, range(1, 6)))
-    assert amari_error(papers.joint_diagonaliser(X, range(1, 6)), result.patterns) < 0.001
+    assert amari_error(peers.joint_diagonaliser(X, range(1, 6)), result.patterns) < 0.001
     X = rng.standard_normal((5, 5)) @ rng.gamma([[1], [2], [3], [4], [0.5]], size=(5, 3000))
     z, eye = thin_ica(X, contrast="jade").transform(X), np.eye(5)
     tensor = np.einsum("it,jt,kt,lt->ijkl", z, z, z, z) / 3000

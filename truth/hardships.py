@@ -101,3 +101,23 @@ def k_complexes(raw, rng, centre, reach):
             -0.5 * (delays / 0.09) ** 2
         )
     return real.bump(raw, centre, reach), 200e-6 * course
+
+
+def end_to_end(inst):
+    """Return the samples of Raw or Epochs as one Raw."""
+    data = inst.get_data()
+    return rebuilt(data if data.ndim == 2 else np.hstack(data), inst.ch_names, inst.info["sfreq"])
+
+
+def with_data(raw, data):
+    changed = raw.copy()
+    changed[:] = data
+    return changed
+
+
+def referred(raw, reference):
+    """Return a run under another reference. The temporal electrodes stand in for the ears."""
+    names = channel_of(raw)
+    ears = [names.get(one, names[other]) for one, other in (("t9", "t7"), ("t10", "t8"))]
+    chosen = {"average": "average", "Cz": [names["cz"]], "ears": ears}.get(reference)
+    return raw.copy().set_eeg_reference(chosen) if chosen else raw

@@ -1,0 +1,1 @@
+"""Recordings whose truth is known, and measures of a result, for the tests and the benchmarks."""
