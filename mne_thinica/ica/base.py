@@ -252,6 +252,9 @@ class BaseICA(ICA):
             warn_of(self.quality_)
         return self
 
+    def _refit_settings(self) -> FitSettings:
+        return self._settings()
+
     def _adopt(self, fit: Fit) -> None:
         """Replace an earlier fit. Nothing changes before this, so a failure leaves that whole."""
         for name in self.FITTED:
@@ -614,7 +617,7 @@ class BaseICA(ICA):
         seed = next((s for s in (rng, self.rng, self.random_state) if s is not None), 0)
         recording = Recording.open(inst, self._get_picks(inst))
         count = check_integer("n_resamples", n_resamples)
-        refit = partial(refit_ours, self._settings())
+        refit = partial(refit_ours, self._refit_settings())
         self.stability_ = stability(self, refit, recording, count, np.random.default_rng(seed))
         return self.stability_
 

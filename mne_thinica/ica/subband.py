@@ -190,6 +190,13 @@ class SubbandICA(BaseICA):
     def _settings(self) -> FitSettings:
         return replace(super()._settings(), weigh=self._weigh)
 
+    def _refit_settings(self) -> FitSettings:
+        """Refit all components. That takes no longer, and a source may just miss the best few."""
+        settings = self._settings()
+        if self._is_tiled and isinstance(self.n_components, int) and not settings.targets:
+            return replace(settings, subspace=replace(settings.subspace, n_components=None))
+        return settings
+
     def _weigh(
         self, data: Whitened, is_guided: bool, has_blind: bool
     ) -> tuple[Callable[[Whitened], Array] | None, dict[str, Any]]:

@@ -174,3 +174,12 @@ def test_pictures_are_plotted_as_a_map():
     result = subband_ica(X, ndim=2, select="threshold", level=2)
     axes = plot_bands(result, show=False).axes[0]
     assert len(axes.patches) == (~result.bands["kept"]).sum() > 0
+
+
+def test_a_component_is_as_stable_among_a_few_as_among_all():
+    raw = simulate_raw(n_channels=19, duration=60).raw.filter(1, None)
+    few, every = SubbandICA(6, rng=0).fit(raw), SubbandICA(rng=0).fit(raw)
+    same, likeness = match_sources(sources_of(every, raw), sources_of(few, raw))
+    assert likeness.min() > 0.99
+    ours, expected = (one.estimate_stability(raw, n_resamples=3) for one in (few, every))
+    assert (ours > expected[same] - 0.01).all()
