@@ -9,6 +9,7 @@ from scipy.constants import kilo
 from scipy.signal import find_peaks
 
 from ..core.data.linalg import Array, unit_rows
+from ..core.data.numerics import QUARTER
 from ..core.data.segments import covered
 from ..core.signal.events import bell, over_background, upright, windows
 from . import eyes, origin
@@ -96,7 +97,7 @@ def _other_maps(white: Array, waves: Waves) -> float:
 
 
 def judged(prepared: Prepared, candidate: Candidate, gaps: Array = _NO_SPANS) -> Judged:
-    """Measure and weigh a candidate's waves and its map, which were sought outside ``gaps``."""
+    """Measure and weigh a candidate's waves and its map, whatever lies in the ``gaps``."""
     samples, pattern = candidate.samples, candidate.pattern
     if len(samples) < 2:
         return Judged(candidate, {}, Verdict(0, "no large waves that recur"))
@@ -137,10 +138,11 @@ def proposals(prepared: Prepared, person: int, stopped: Array) -> Iterator[Judge
     if largest and largest.events and not any(one.verdict.holds for one in tried):
         gaps = largest.events.spans
         recurring = (pattern for pattern, _ in prepared.transients.recurring(gaps))
+        # Rare waves say nothing against the blinks between them. Constant ones may be a seizure.
+        is_rare = np.diff(gaps).sum() < QUARTER * prepared.lengths.sum()
         for start in chain(guesses[:1], islice(recurring, 1)):
-            yield judged(
-                prepared, eyes.follow(prepared, kind(prepared, gaps), start, stopped), gaps
-            )
+            candidate = eyes.follow(prepared, kind(prepared, gaps), start, stopped)
+            yield judged(prepared, candidate, gaps if is_rare else _NO_SPANS)
 
 
 def find(prepared: Prepared, earlier: Detections) -> Detections:

@@ -49,7 +49,8 @@ class Screening:
     at_times : dict of str
         The same for the channels that are faulty for much of the time, and sound for the rest.
     is_unused : array of bool
-        The channels that no filter may use: the bad ones, and those that are often faulty.
+        The channels that no filter may use: the bad ones that are more than steadily noisy, and
+        those that are often faulty.
     is_gross : array of bool
         The windows that hold a large artifact on most channels.
     bursts : array, shape (n_channels, n_channels)
@@ -151,7 +152,9 @@ def screen(recording: Recording) -> Screening:
             bad[channel] = reason if kind > faults.NOISY else bad.get(channel, reason)
         elif kind != faults.MARKED and channel not in bad:
             at_times[channel] = f"{reason} {share:.0%} of the time"
-    is_unused = (shares > _UNUSED_SHARE) | np.isin(range(len(shares)), list(bad))
+    # A filter learns steady noise and weighs it, and a noisy Fp1 still sees the blinks best.
+    useless = [channel for channel, reason in bad.items() if reason != faults.KINDS[faults.NOISY]]
+    is_unused = (shares > _UNUSED_SHARE) | np.isin(range(len(shares)), useless)
     while windows.faults[:, ~is_unused].any(axis=1).mean() > _MOST_LOST:
         is_unused[(shares * ~is_unused).argmax()] = True
     if (~is_unused).sum() < min(2, len(is_unused)):
