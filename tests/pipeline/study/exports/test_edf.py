@@ -87,10 +87,11 @@ def test_wild_samples_of_a_headset(data_folder):
     names, *lines = (data_folder / "headsets" / "emotiv.csv").read_text().splitlines()
     info = mne.create_info(names.replace(",P,", ",P7,").split(",")[:-1], 128, "eeg")
     outcome = study(mne.io.RawArray(1e-6 * np.loadtxt(lines, delimiter=",").T[:-1], info), "edf")
-    said = re.search(r"(\d+) wild samples .* steps of up to (\S+) µV", " ".join(outcome.notes))
+    said = re.search(r"(\d+) wild samples(?:.* steps of up to (\S+) µV)?", " ".join(outcome.notes))
+    step = float(said[2] or 0.2)  # Only coarser steps get a note.
     read = read_elsewhere(outcome.cleaned)
     errors = np.array([read[name][: len(x)] - x for name, x in expected(outcome).items()])
-    assert (abs(errors) > float(said[2])).sum() == int(said[1]) and float(said[2]) < 2
+    assert (abs(errors) > step).sum() == int(said[1]) and step < 2
 
 
 def test_coarse_steps_get_a_note_and_only_electrodes_are_clipped(recording):
