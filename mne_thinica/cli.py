@@ -14,12 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from . import __version__
 from .artifacts.registry import ARTIFACTS, GROUPS, ICLABEL_THRESHOLD, REMOVALS, members
 from .ica.methods import METHODS
-from .pipeline.study.settings import (
-    EXTENSIONS,
-    N_SPARE,
-    Settings,
-    as_words,
-)
+from .pipeline.study.settings import EXTENSIONS, N_SPARE, Settings, as_words
 
 if TYPE_CHECKING:
     from .pipeline.study.tasks import Outcome
@@ -28,14 +23,12 @@ _PACKAGES = (
     "PyWavelets threadpoolctl scikit-learn mne-icalabel mne-bids joblib distributed edfio pybv "
     "eeglabio"
 )
+_ALLOCATIONS = 100_000  # between two runs of the garbage collector
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
-
-
-_ALLOCATIONS = 100_000  # between two runs of the garbage collector
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -50,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(_ALLOCATIONS)
     atexit.register(gc.freeze)
     try:
-        return options.run(options)
+        return int(any(outcome.cause for outcome in options.run(options)))
     except KeyboardInterrupt:
         _complain("Interrupted. Run the same command again to go on.")
         return 130
@@ -72,12 +65,13 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, run: Any, text: str) -> argparse.ArgumentParser:
+        """Add a command; ``run`` returns its outcomes, which decide the exit status."""
         one = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
         one.set_defaults(run=run)
         return one
 
     _add_output(command("demo", _demo, "clean a simulated recording"))
-    clean = command("clean", _clean, "find the artifacts in recordings, and remove them")
+    clean = command("clean", _study, "find the artifacts in recordings, and remove them")
     _add_output(clean)
     add = clean.add_argument_group("the fit").add_argument
     groups = [f"{group} ({' and '.join(members(group))})" for group in GROUPS]
@@ -90,11 +84,10 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--iclabel-threshold",
         type=float,
-        default=ICLABEL_THRESHOLD,
         metavar="X",
-        help="how sure ICLabel must be of an artifact (default: %(default)s)",
+        help=f"how sure ICLabel must be of an artifact (default: {ICLABEL_THRESHOLD})",
     )
-    add("--method", type=_method, choices=METHODS, default="thin", help="default: thin")
+    add("--method", type=_method, choices=METHODS, help="default: thin")
     add(
         "--n-components",
         type=number,
@@ -113,7 +106,7 @@ def _parser() -> argparse.ArgumentParser:
         help="fit once on all the files, or in BIDS once for each subject and session",
     )
     _add_study(clean)
-    apply = command("apply", _apply, "remove the components of a saved ICA from recordings")
+    apply = command("apply", _study, "remove the components of a saved ICA from recordings")
     _add_output(apply)
     add = apply.add_argument_group("the ICA").add_argument
     add("--ica", required=True, metavar="FILE", help="a file such as x-ica.fif, or x.set")
@@ -152,7 +145,6 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     add(
         "--removal",
         choices=REMOVALS,
-        default="auto",
         help="auto (the default) removes each artifact only from the frequency bands that hold it, "
         "wavelet also only while it is there, and subtract takes whole components",
     )
@@ -162,7 +154,7 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
         metavar="KIND",
         help="also repair faulty channels and bursts, or only one kind: channels or bursts",
     )
-    add("--format", choices=list(EXTENSIONS), default="fif", help="default: fif")
+    add("--format", dest="fmt", choices=list(EXTENSIONS), help="default: fif")
     add(
         "--read-option",
         type=_read_option,
@@ -209,24 +201,7 @@ def number(text: str) -> int | float:
     return int(text) if text.lstrip("-").isdigit() else float(text)
 
 
-def _clean(options: argparse.Namespace) -> int:
-    outcomes = _study(
-        options,
-        targets=options.targets or "auto",
-        method=options.method,
-        n_components=options.n_components,
-        share_fit=options.share_fit,
-        n_spare=options.n_spare,
-        iclabel_threshold=options.iclabel_threshold,
-    )
-    return _status(outcomes)
-
-
-def _apply(options: argparse.Namespace) -> int:
-    return _status(_study(options, ica=options.ica, exclude=options.exclude))
-
-
-def _export(options: argparse.Namespace) -> int:
+def _export(options: argparse.Namespace) -> list["Outcome"]:
     from mne.utils import use_log_level
 
     from .pipeline.study.exporting import run_export
@@ -237,18 +212,14 @@ def _export(options: argparse.Namespace) -> int:
         if outcome.cause:
             _complain(f"{outcome.name}: {outcome.cause}")
     _print_tally(outcomes, options.out)
-    return _status(outcomes)
+    return outcomes
 
 
-def _status(outcomes: list["Outcome"]) -> int:
-    return int(any(outcome.cause for outcome in outcomes))
-
-
-def _study(options: argparse.Namespace, **fit: Any) -> list["Outcome"]:
-    shared = {name: getattr(options, name) for name in ("removal", "montage", "bads", "eog", "ecg")}
-    reading = dict(options.read_option or ())
-    shared["repair"] = options.repair is not None and (as_words(options.repair) or True)
-    settings = Settings(fmt=options.format, read_options=reading, **shared, **fit)
+def _study(options: argparse.Namespace) -> list["Outcome"]:
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    given["read_options"] = dict(options.read_option or ())
+    given["repair"] = options.repair is not None and (as_words(options.repair) or True)
+    settings = Settings.among(given)
 
     from mne.utils import use_log_level
 
@@ -267,9 +238,7 @@ def _study(options: argparse.Namespace, **fit: Any) -> list["Outcome"]:
             complain=_complain,
             any_subject=getattr(options, "any_subject", False),
         )
-    done = [outcome for outcome in outcomes if not outcome.cause]
-    if done and len(outcomes) == 1:
-        one = done[0]
+    if len(outcomes) == 1 and not (one := outcomes[0]).cause:
         files = {"Data": one.cleaned, "ICA": one.ica, "Table": one.components, "Report": one.report}
         print("\n".join(f"{role + ':':8}{path}" for role, path in files.items() if path))
     _print_tally(outcomes, options.out)
@@ -285,7 +254,7 @@ def _print_tally(outcomes: list["Outcome"], out: Path) -> None:
         print(f"{tally(len(done), n_to_check, len(outcomes) - len(done))}. See {out / PAGE}")
 
 
-def _demo(options: argparse.Namespace) -> int:
+def _demo(options: argparse.Namespace) -> list["Outcome"]:
     from .pipeline.study.demo import artifact_left, write_demo
 
     out = options.out.expanduser()
@@ -296,10 +265,10 @@ def _demo(options: argparse.Namespace) -> int:
     if outcomes[0].cleaned:
         left = artifact_left(outcomes[0].cleaned)
         print(f"The error against the simulation's truth is {left:.1%} of the artifacts' power.")
-    return _status(outcomes)
+    return outcomes
 
 
-def _sys_info(options: argparse.Namespace) -> int:
+def _sys_info(options: argparse.Namespace) -> list["Outcome"]:
     from importlib.metadata import PackageNotFoundError, version
 
     import mne
@@ -312,4 +281,4 @@ def _sys_info(options: argparse.Namespace) -> int:
             print(f"{package:21}not installed")
     print()
     mne.sys_info(unicode=False, check_version=False)
-    return 0
+    return []

@@ -32,15 +32,6 @@ def conditions(inst: Instance) -> dict[str, Array]:
     return {name: samples - inst.first_samp for name, samples in found.items()}
 
 
-def raw_events(raw: mne.io.BaseRaw) -> Array:
-    """Return a Raw's conditions as MNE's events, with a code for each."""
-    found = [
-        np.c_[samples + raw.first_samp, 0 * samples, np.full(len(samples), code)]
-        for code, samples in enumerate(conditions(raw).values(), 1)
-    ]
-    return np.concatenate([np.empty((0, 3), int), *found])
-
-
 def event_design(inst: Instance, events: Array | None = None, fewest: int = 1) -> Design | None:
     """Return the design of the conditions' responses, or None if there are no events.
 
@@ -48,8 +39,11 @@ def event_design(inst: Instance, events: Array | None = None, fewest: int = 1) -
     still too few, as none.
     """
     if is_raw(inst):
-        events = raw_events(inst) if events is None else np.asarray(events)
-        if events.ndim != 2 or events.shape[1] != 3:
+        if events is None:
+            found = enumerate(conditions(inst).values(), 1)
+            rows = [(at + inst.first_samp, 0, code) for code, samples in found for at in samples]
+            events = np.array(rows, int).reshape(-1, 3)
+        if (events := np.asarray(events)).ndim != 2 or events.shape[1] != 3:
             raise ValueError(f"events must have the shape (n_events, 3), got {events.shape}.")
         lags = np.arange(*(round(edge * inst.info["sfreq"]) for edge in _WINDOW))
         onsets, n_times = events[:, 0].astype(int) - inst.first_samp, inst.n_times

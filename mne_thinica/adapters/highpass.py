@@ -13,7 +13,7 @@ from ..core.data.threads import block_threads, map_blocks
 from ..core.signal.filters import band_pass
 from .private import pick_info, set_locked, wrap_raw
 from .progress import Progress
-from .recordings import Recording, whole
+from .recordings import Recording, count_samples
 
 HIGHPASS = 1.0
 _FILTERED_VALUES = 2**20
@@ -53,7 +53,7 @@ def fitting_copy(
     parts = [Progress().watch(run.channels(everything)) for run in runs]
     lengths = np.concatenate([part.lengths for part in parts])
     courses = courses or {}
-    sizes = [whole(inst, np.arange(1)).n_samples for inst in insts] if courses else []
+    sizes = [count_samples(inst) for inst in insts]
     if wrong := [course.shape for course in courses.values() if course.size != sum(sizes)]:
         raise ValueError(
             f"A target array must be a map of the {len(names)} fitted channels or a time course "

@@ -44,14 +44,8 @@ def _series(word: str) -> float:
 
 def retype(inst: mne.io.BaseRaw | mne.BaseEpochs, types: dict[str, str]) -> Any:
     """Give channels their true types in place, but for those that a projector holds as EEG."""
-    projected = {
-        name for projector in inst.info["projs"] for name in projector["data"]["col_names"]
-    }
-    types = {
-        name: kind
-        for name, kind in types.items()
-        if name in inst.ch_names and name not in projected
-    }
+    free = {*inst.ch_names}.difference(*(one["data"]["col_names"] for one in inst.info["projs"]))
+    types = {name: kind for name, kind in types.items() if name in free}
     return inst.set_channel_types(types, on_unit_change="ignore", verbose="error")
 
 

@@ -2,8 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -31,6 +30,11 @@ Instance: TypeAlias = mne.io.BaseRaw | mne.BaseEpochs
 def is_raw(inst: object) -> bool:
     """Tell a Raw from other objects."""
     return isinstance(inst, mne.io.BaseRaw)
+
+
+def count_samples(inst: Instance) -> int:
+    """Return the length of a Raw, or that of all epochs end to end."""
+    return int(inst.n_times) if is_raw(inst) else len(inst.events) * len(inst.times)
 
 
 def check_instance(inst: object, name: str = "inst", *, evoked: bool = False) -> None:
@@ -231,8 +235,14 @@ class Recording:
         """Leave out padding and glitches, and survey the rest."""
         sfreq, highpass = self.info["sfreq"], self.info["highpass"]
         recording = self.without(find_padding(self.segments)) if is_raw(self.inst) else self
-        with self._naming_faults():
+        try:
             moments = survey(watch(recording.segments))
+        except NonFiniteError as error:
+            remedy = "Cover it with a BAD annotation" if is_raw(self.inst) else "Drop that epoch"
+            raise ValueError(
+                f"Channel {self.info.ch_names[error.channel]!r} holds a non-finite value (NaN or "
+                f"inf) {self.moment(error.sample)}. {remedy}, or mark the channel as bad."
+            ) from None
         glitches = find_glitches(recording.segments, moments, sfreq)
         if len(glitches):
             # A high-pass filter has spread each glitch over its own length.
@@ -250,10 +260,7 @@ class Recording:
     @property
     def duration(self) -> float:
         """The seconds until the end of the Raw, or of the last epoch."""
-        n_times = (
-            self.inst.n_times if is_raw(self.inst) else len(self.inst.events) * len(self.inst.times)
-        )
-        return self.seconds(n_times - 1) + 1 / self.info["sfreq"]
+        return self.seconds(count_samples(self.inst) - 1) + 1 / self.info["sfreq"]
 
     def seconds(self, sample: int) -> float:
         """Return a sample's time in the Raw; for Epochs, their events give it."""
@@ -268,14 +275,3 @@ class Recording:
             return f"at {sample / self.info['sfreq']:.3f} s"
         epoch, sample = divmod(sample, len(self.inst.times))
         return f"in epoch {epoch} at {self.inst.times[sample]:.3f} s"
-
-    @contextmanager
-    def _naming_faults(self) -> Iterator[None]:
-        try:
-            yield
-        except NonFiniteError as error:
-            remedy = "Cover it with a BAD annotation" if is_raw(self.inst) else "Drop that epoch"
-            raise ValueError(
-                f"Channel {self.info.ch_names[error.channel]!r} holds a non-finite value (NaN or "
-                f"inf) {self.moment(error.sample)}. {remedy}, or mark the channel as bad."
-            ) from None

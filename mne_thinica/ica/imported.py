@@ -7,9 +7,9 @@ import numpy as np
 from mne.preprocessing import ICA
 
 from ..adapters.positions import place_electrodes
-from ..adapters.private import active_projector
 from ..adapters.recordings import Instance
 from ..adapters.reference import describe_reference
+from ..adapters.unmixing import pre_whitening, sensor_unmixing
 from ..artifacts.findings import Findings
 from ..artifacts.preparation import Subspace, prepare
 from ..core.data.linalg import Array
@@ -79,19 +79,11 @@ def as_estimator(ica: Any, inst: Instance | None = None) -> BaseICA:
 
 def _in_sensor_units(ica: ICA) -> tuple[Unmixing, Array]:
     """Return MNE's solution, and a square root of the covariance of the data that it has seen."""
-    whitener, count = ica.pre_whitener_, ica.n_components_
-    if whitener.shape[1] == 1:  # a scale for each channel
-        whitener, inverse = np.diag(1 / whitener[:, 0]), np.diag(whitener[:, 0])
-        if (projector := active_projector(ica.info)) is not None:
-            whitener = whitener @ projector
-    else:  # that of a noise covariance, which a reference or a projector makes singular
-        inverse = np.linalg.pinv(whitener, rcond=1e-14)
-    filters = ica.unmixing_matrix_ @ ica.pca_components_[:count] @ whitener
-    patterns = inverse @ ica.get_components()
-    if abs(filters @ patterns - np.eye(count)).max() > _GAIN_ERROR:
+    unmixing, count = sensor_unmixing(ica), ica.n_components_
+    if abs(unmixing.filters @ unmixing.patterns - np.eye(count)).max() > _GAIN_ERROR:
         raise ValueError(
             f"The ICA's {count} components are more than the rank of its data. Fit it again with "
             "a smaller n_components."
         )
-    mixing = inverse @ ica.pca_components_.T * np.sqrt(abs(ica.pca_explained_variance_))
-    return Unmixing(filters, patterns, inverse @ ica.pca_mean_), mixing
+    axes = pre_whitening(ica)[1] @ ica.pca_components_.T
+    return unmixing, axes * np.sqrt(abs(ica.pca_explained_variance_))

@@ -13,7 +13,7 @@ from ...ica.base import BaseICA
 from ...ica.reading import read_ica
 from .components import component_rows, fit_mark
 from .manifest import FOLDER
-from .review import Edits, Row, TableError, read_edits, read_rows
+from .review import Edits, Row, TableError, decides, read_edits, read_rows
 from .tables import read_text
 
 # How alike two components must be, in their time courses and in their maps, to be the same.
@@ -54,8 +54,7 @@ def with_edits(
     """Add the edits of a table that had these ``rows``, and whose ICA may still be at hand."""
     fit = rows[0]["fit"]
     # Whoever decides anything in this table has answered the questions left from earlier fits.
-    is_answered = any("status" in cells for cells in edits.values())
-    unplaced = [one for one in decisions if one.fit != fit and not is_answered]
+    unplaced = [one for one in decisions if one.fit != fit and not decides(edits)]
     placed = {one.component: one for one in decisions if one.fit == fit}
     for index, cells in edits.items():
         earlier = placed.get(index, Decision(fit, index, {}))

@@ -55,11 +55,12 @@ def _in_pool(work: Work, tasks: Sequence[Task], size: int) -> Results:
     allowed = [library["num_threads"] for library in threadpool_info()]
     n_threads = max(min([cpu_count() // size, *allowed]), 1)
     waiting = dict(enumerate(tasks))
+    numbered = delayed(lambda index, task: (index, work(task)))
 
     def run(indices: list[int]) -> Results:
         with parallel_config("loky", inner_max_num_threads=n_threads):
             pool = Parallel(size, return_as="generator_unordered", batch_size=1)
-            results = pool(delayed(_numbered)(index, work, tasks[index]) for index in indices)
+            results = pool(numbered(index, tasks[index]) for index in indices)
         for index, outcomes in results:
             del waiting[index]
             yield outcomes
@@ -74,10 +75,6 @@ def _in_pool(work: Work, tasks: Sequence[Task], size: int) -> Results:
                     yield from run([index])
                 except BrokenExecutor:
                     yield waiting.pop(index).failed(RuntimeError(_DIED))
-
-
-def _numbered(index: int, work: Work, task: Task) -> tuple[int, list[Outcome]]:
-    return index, work(task)
 
 
 def _on_cluster(work: Work, tasks: Sequence[Task], scheduler: Any) -> Results:

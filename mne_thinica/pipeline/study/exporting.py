@@ -1,13 +1,12 @@
 """A cleaned study in another format and folder, from its own results and with no new fit."""
 
-import os
 import shutil
 from pathlib import Path
 from typing import Any
 
 from mne.utils import logger, use_log_level, verbose, warn
 
-from ...adapters.files import way_to, write_text
+from ...adapters.files import write_text
 from ...adapters.recordings import is_raw
 from ...ica.reading import read_ica
 from . import bids
@@ -16,7 +15,7 @@ from .exports.writing import check_format
 from .inputs import Entry
 from .manifest import FOLDER, Manifest, Record, faults
 from .results import noting, write_cleaned
-from .review import TableError, as_table, stray_copies
+from .review import TableError, as_table, decides, stray_copies
 from .running import open_folder, summarise
 from .settings import Settings
 from .tasks import Outcome
@@ -72,7 +71,7 @@ def run_export(folder: str | Path, out: str | Path, fmt: str, overwrite: bool) -
     """Do the work of :func:`export_study`."""
     Settings(fmt=fmt)  # which checks the format and its extra
     folder, out = (Path(path).expanduser().resolve() for path in (folder, out))
-    study = Manifest(folder, False, frozenset())
+    study = Manifest(folder)
     if not (records := study.records("failed") | study.records()):
         raise ValueError(
             f"{folder} is not a cleaned study: it has no records in a hidden folder {FOLDER}. Give "
@@ -81,8 +80,7 @@ def run_export(folder: str | Path, out: str | Path, fmt: str, overwrite: bool) -
     if out == folder:
         raise ValueError("The export needs another folder than the study's own.")
     entries, root = _entries(study, records, out)
-    own = [study.folder(n) / file for n in records for file in records[n].get("outputs", ())]
-    own += [entry.source for entry in entries]
+    own = study.results(records) | {entry.source for entry in entries}
     manifest = Manifest(out, overwrite, frozenset(one for one in own if out in one.parents))
     open_folder(manifest, root)
     outcomes: dict[str, Outcome] = {}
@@ -98,15 +96,18 @@ def run_export(folder: str | Path, out: str | Path, fmt: str, overwrite: bool) -
             outcomes[entry.name] = outcome
     finally:
         manifest.sweep(entries, fmt)
-        concerns = summarise(manifest, entries, outcomes, root)
-    return [outcome.with_concerns(concerns) for outcome in outcomes.values()]
+        summarise(manifest, entries, outcomes, root)
+    return list(outcomes.values())
 
 
 def _entries(
     study: Manifest, records: dict[str, Record], out: Path
 ) -> tuple[list[Entry], Path | None]:
     """Return the study's recordings, and the BIDS dataset whose sidecars describe them."""
-    entries = [Entry(_source(study, record), name) for name, record in sorted(records.items())]
+    entries = [
+        Entry(twin if (twin := study.twin(record)).exists() else Path(record["source"]), name)
+        for name, record in sorted(records.items())
+    ]
     in_bids = [entry for entry in entries if bids.is_run_name(entry.name, entry.source)]
     if not in_bids or not bids.is_root(study.out):
         return entries, None
@@ -118,12 +119,6 @@ def _entries(
         )
     runs = {run.name: run for run in bids.find_runs(root, out, {})}
     return [runs.get(entry.name, entry) for entry in entries], root
-
-
-def _source(study: Manifest, record: Record) -> Path:
-    """Return the recording, which may have moved together with the study."""
-    twin = Path(os.path.normpath(study.out / way_to(record["source"], record["out"])))
-    return twin if twin.exists() else Path(record["source"])
 
 
 def _export(entry: Entry, record: Record, study: Manifest, manifest: Manifest, fmt: str) -> Outcome:
@@ -142,14 +137,11 @@ def _export(entry: Entry, record: Record, study: Manifest, manifest: Manifest, f
                     "(overwrite=True)."
                 )
             manifest.check_way(entry, recipe, earlier["outputs"])
-        if (
-            manifest.overwrite
-            or earlier.get("made_of") != made_of
-            or faults(manifest.folder(entry.name), earlier)
-        ):
+        is_new = earlier.get("made_of") != made_of
+        if manifest.overwrite or is_new or faults(manifest.folder(entry.name), earlier):
             _write(entry, record | {"recipe": recipe, "made_of": made_of}, study, manifest, fmt)
             status = "cleaned"
-        return Outcome.of_record(entry.name, manifest.record(entry.name), status, manifest)
+        return Outcome.of_record(entry.name, status, manifest)
 
 
 def _check_finished(entry: Entry, record: Record, study: Manifest) -> None:
@@ -160,7 +152,7 @@ def _check_finished(entry: Entry, record: Record, study: Manifest) -> None:
     others = [files.get(role) for role in ("ica", "report")]
     if lost := [name for name in faults(folder, record) if name not in others]:
         raise FileNotFoundError(f"{folder / lost[0]} is missing or has changed. {_REMEDY}")
-    if any("status" in cells for cells in study.edits(entry.name, record).values()):
+    if decides(study.edits(entry.name, record)):
         raise TableError(
             f"{folder / files['components']} has decisions that are not in the data yet. {_REMEDY}"
         )

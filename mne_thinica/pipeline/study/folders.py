@@ -36,7 +36,8 @@ def recordings_in(path: Path, others: Collection[Path]) -> list[Path]:
     found, left_out, known = [], [], {*others}
     for name, folders, files in os.walk(path):
         folder = Path(name)
-        known |= Manifest(folder, False, frozenset()).own_files()
+        study = Manifest(folder)
+        known |= study.results(study.records())
         inner = [folder / one for one in sorted([*folders, *files]) if not one.startswith(".")]
         folders.clear()
         for one in (one for one in inner if one not in known):

@@ -19,7 +19,7 @@ import locket
 from ... import __version__
 from ...adapters.files import staged, way_to, write_text
 from .inputs import TABLE_END, Entry
-from .review import Edits, read_edits
+from .review import Edits, decides, read_edits
 from .settings import Settings
 
 FOLDER = ".mne-thinica"
@@ -41,23 +41,22 @@ def stamp(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, checksum]
 
 
+def is_unchanged(path: Path, earlier: list[int] | None) -> bool:
+    """Tell whether a file is still the one of a stamp. Only one with a new time is read."""
+    if not earlier or not path.is_file() or (status := path.stat()).st_size != earlier[0]:
+        return False
+    return status.st_mtime_ns == earlier[1] or stamp(path)[2] == earlier[2]
+
+
 def changed(folder: Path, stamps: dict[str, list[int]]) -> list[str]:
-    """Return the files that are gone or differ. Only one with a new time is read."""
-
-    def is_same(path: Path, size: int, time: int, checksum: int) -> bool:
-        if not path.is_file() or (status := path.stat()).st_size != size:
-            return False
-        return status.st_mtime_ns == time or stamp(path)[2] == checksum
-
+    """Return the files that are gone or differ."""
     paths = {name: Path(os.path.normpath(folder / name)) for name in stamps}
-    return [name for name in stamps if not is_same(paths[name], *stamps[name])]
+    return [name for name in stamps if not is_unchanged(paths[name], stamps[name])]
 
 
 def faults(folder: Path, record: Record) -> list[str]:
     """Return the results that are gone or differ, but for the table, which may be edited."""
-    return changed(
-        folder, {k: v for k, v in record["outputs"].items() if not k.endswith(TABLE_END)}
-    )
+    return [name for name in changed(folder, record["outputs"]) if not name.endswith(TABLE_END)]
 
 
 def concerns_of(record: Record) -> tuple[str, ...]:
@@ -93,8 +92,8 @@ class Manifest:
     """
 
     out: Path
-    overwrite: bool
-    inputs: frozenset[Path]
+    overwrite: bool = False
+    inputs: frozenset[Path] = frozenset()
 
     def folder(self, name: str) -> Path:
         """Return where a recording's results go."""
@@ -109,16 +108,16 @@ class Manifest:
         names = [name for name in names if ".partial-" not in name]
         return {name: record for name in names if (record := self.record(name, kind))}
 
+    def twin(self, record: Record) -> Path:
+        """Return where a recording is if it was copied or moved together with the study."""
+        return Path(os.path.normpath(self.out / way_to(record["source"], record["out"])))
+
     def sources(self, given: list[Path]) -> dict[str, Path]:
-        """Return each name's recording, or its twin among ``given`` if the study was copied."""
-        sources = {}
-        for name, record in (self.records("failed") | self.records()).items():
-            sources[name] = Path(record["source"])
-            if record["out"] != str(self.out):
-                way = way_to(record["source"], record["out"])
-                if (twin := Path(os.path.normpath(self.out / way))) in given:
-                    sources[name] = twin
-        return sources
+        """Return each name's recording, or its twin among ``given``."""
+        return {
+            name: twin if (twin := self.twin(record)) in given else Path(record["source"])
+            for name, record in (self.records("failed") | self.records()).items()
+        }
 
     def is_finished(self, entry: Entry, recipe: Record, wanted: Iterable[str]) -> bool:
         """Tell whether the ``wanted`` results are there already, or refuse to replace others."""
@@ -130,28 +129,26 @@ class Manifest:
             return False
         self.check_way(entry, recipe, record["outputs"])
         is_whole = not faults(self.folder(entry.name), record) and {*wanted} <= {*record["files"]}
-        return is_whole and not any("status" in cells for cells in edits.values())
+        return is_whole and not decides(edits)
 
     def edits(self, name: str, record: Record) -> Edits:
         """Return what a reviewer has changed in a table of components since it was written."""
         if "components" not in record:
             return {}
         folder, table = self.folder(name), record["files"]["components"]
-        if not (folder / table).is_file() or not changed(folder, {table: record["outputs"][table]}):
+        if not (path := folder / table).is_file() or is_unchanged(path, record["outputs"][table]):
             return {}
         # After a kill between two renames, this may still be the table that was last obeyed.
-        old = record["replaced"].get(table)
-        if old and not changed(folder, {table: old}) and faults(folder, record):
+        if is_unchanged(path, record["replaced"].get(table)) and faults(folder, record):
             return {}
-        return read_edits(folder / table, record["components"])
+        return read_edits(path, record["components"])
 
     def intact(self, entry: Entry, role: str) -> Path | None:
         """Return an earlier result, if it is still what was written."""
         record, folder = self.record(entry.name), self.folder(entry.name)
         file = record.get("files", {}).get(role)
-        return (
-            folder / file if file and not changed(folder, {file: record["outputs"][file]}) else None
-        )
+        is_intact = file and is_unchanged(folder / file, record["outputs"][file])
+        return folder / file if is_intact else None
 
     def is_current(self, entry: Entry, recipe: Record) -> bool:
         """Tell whether the earlier results were made from these inputs, with these settings."""
@@ -187,8 +184,8 @@ class Manifest:
             if changed(folder, obeyed):
                 raise FileExistsError(f"{folder / table} was edited meanwhile. Run this again.")
             earlier = self.record(entry.name).get("outputs", {})
-            for name in earlier.keys() - outputs.keys() - {*changed(folder, earlier)}:
-                if not self.is_input(folder / name):
+            for name in earlier.keys() - outputs.keys():
+                if is_unchanged(folder / name, earlier[name]) and not self.is_input(folder / name):
                     (folder / name).unlink()
             record = {"recipe": recipe, "files": files, "outputs": outputs}
             self.write(entry, "done", record | {"replaced": earlier | obeyed} | facts)
@@ -209,19 +206,10 @@ class Manifest:
                             with self.locked(owner, timeout=0):
                                 shutil.rmtree(partial)
 
-    def results_of(self, sources: list[Path]) -> set[Path]:
-        """Return the files that earlier runs made from these recordings."""
-        names = [name for name, source in self.sources(sources).items() if source in sources]
-        return {
-            self.folder(name) / file
-            for name in names
-            for file in self.record(name).get("outputs", {})
-        }
-
-    def own_files(self) -> set[Path]:
-        """Return every result in the folder."""
-        records = self.records().items()
-        files = {self.folder(name) / file for name, record in records for file in record["outputs"]}
+    def results(self, names: Iterable[str]) -> set[Path]:
+        """Return the files that earlier runs made of these recordings, with the summary."""
+        outputs = {name: self.record(name).get("outputs", ()) for name in names}
+        files = {self.folder(name) / file for name in outputs for file in outputs[name]}
         return files | {self.out / name for name in (TABLE, PAGE) if files}
 
     def set_failure(self, entry: Entry, cause: str) -> None:
@@ -256,15 +244,14 @@ class Manifest:
                 remedy = _EXPORT if len(formats) > 1 and recipe["inputs"] else ""
                 raise FileExistsError(f"{name} exists, but was made {reason}. {_REMEDY}{remedy}")
             self._check_earlier_fit(entry, record, recipe)
-        foreign = {name for name in there if not (name in ours and name.endswith(TABLE_END))}
-        # After a kill between two renames, some files are still those that were to be replaced.
-        for stamps in (ours, record.get("replaced", {})):
-            stamps = {name: stamps[name] for name in foreign & stamps.keys()}
-            foreign -= stamps.keys() - changed(folder, stamps)
-        if foreign:
-            raise FileExistsError(
-                f"{folder / min(foreign)} exists, and is not what an earlier run wrote. {_REMEDY}"
-            )
+        for name in sorted(there):
+            # After a kill between two renames, some files are still those that were to be replaced.
+            stamps = ours.get(name), record.get("replaced", {}).get(name)
+            is_table = name in ours and name.endswith(TABLE_END)
+            if not (is_table or any(is_unchanged(folder / name, one) for one in stamps)):
+                raise FileExistsError(
+                    f"{folder / name} exists, and is not what an earlier run wrote. {_REMEDY}"
+                )
 
     def _check_earlier_fit(self, entry: Entry, record: Record, recipe: Record) -> None:
         """Refuse to replace another release's cleaning by a new fit, which would differ from it."""

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from mne.preprocessing import ICA
@@ -16,7 +16,6 @@ from ...ica.planning import removal_done
 from ...ica.reading import read_ica
 from ...quality.record import Concern
 from ...quality.repair.running import UNREPAIRED
-from ...removal.inspection import Inspection
 from ..cleaning import clean_recording
 from ..fitting import Fitted
 from ..report.contents import contents
@@ -36,25 +35,20 @@ from .review import Row, as_table
 from .tables import guessed_encoding
 from .tasks import Outcome, Task
 
-
-@dataclass
-class Run:
-    """An opened recording, and what has been noted about it."""
-
-    entry: Entry
-    inst: Instance
-    notes: list[str]
+Stamps = dict[Path, list[int]]
 
 
 class Job:
     """Writes the results of one run of a task, whose input files have these ``stamps``."""
 
-    def __init__(self, task: Task, run: Run, stamps: dict[Path, list[int]]) -> None:
+    def __init__(
+        self, task: Task, entry: Entry, inst: Instance, notes: list[str], stamps: Stamps
+    ) -> None:
         self.task, self.settings, self.stamps = task, task.settings, stamps
-        self.entry, self.before, self.notes = run.entry, run.inst, run.notes
+        self.entry, self.before, self.notes = entry, inst, notes
         self.manifest = replace(task.manifest, inputs=task.manifest.inputs | stamps.keys())
-        self.recipe = make_recipe(run.entry, task.runs, task.settings)
-        names = run.entry.outputs(task.settings.fmt, "raw" if is_raw(run.inst) else "epo")
+        self.recipe = make_recipe(entry, task.runs, task.settings)
+        names = entry.outputs(task.settings.fmt, "raw" if is_raw(inst) else "epo")
         self.files = {role: names[role] for role in (*task.roles, "components")}
         self.is_current = self.manifest.is_current(self.entry, self.recipe)
         # A review, or a missing file, only needs the ICA that is saved.
@@ -68,31 +62,32 @@ class Job:
             manifest.check_way(entry, self.recipe, self.files.values())
         with manifest.locked(entry):
             if not manifest.is_finished(entry, self.recipe, self.task.roles):
-                self._write(fitted if self.needs_fit else None, fit_notes, began)
+                self._write(fitted, fit_notes, began)
                 status = "cleaned"
-            return Outcome.of_record(entry.name, manifest.record(entry.name), status, manifest)
+            return Outcome.of_record(entry.name, status, manifest)
 
     def _write(self, fitted: Fitted | None, fit_notes: list[str], began: float) -> None:
         record = self.manifest.record(self.entry.name)
-        ica: ICA = self._saved_ica() if fitted is None else fitted.ica.copy()
-        if ica is None:
-            raise FileExistsError("Its saved ICA was changed meanwhile. Run this again.")
-        faults = fitted.faults if fitted else record.get("fit_faults", {})
-        if fitted is None:
-            fit_notes = record.get("fit_notes", [])
+        if fitted and self.needs_fit:
+            ica: ICA = fitted.ica.copy()
+        elif (ica := self._saved_ica()) is not None:
             undo_review(ica, record.get("automatic", ica.exclude))
+            fitted = Fitted(ica, None, record.get("fit_faults", {}))
+            fit_notes = record.get("fit_notes", [])
+        else:
+            raise FileExistsError("Its saved ICA was changed meanwhile. Run this again.")
         if not isinstance(ica, BaseICA):
             self.files.pop("report", None)
         table = self.manifest.folder(self.entry.name) / self.files["components"]
         self.notes += [*fit_notes, *guessed_encoding(table)]
+        is_fif = split_name(source := self.entry.source)[1].startswith(".fif")
         facts: Record = {
-            "inputs": {
-                way_to(path, self.entry.source.parent): s for path, s in self.stamps.items()
-            },
+            "inputs": {way_to(path, source.parent): one for path, one in self.stamps.items()},
             "automatic": [int(index) for index in ica.exclude],
             "fit_notes": fit_notes,
-            "fit_faults": faults,
+            "fit_faults": fitted.faults,
             "notes": self.notes,
+            "double": is_fif and is_raw(self.before) and self.before.orig_format == "double",
         }
         with self.manifest.publish(self.entry, self.recipe, self.files, facts) as folder:
             rows = component_rows(ica)
@@ -106,8 +101,13 @@ class Job:
                 "removal": removal_done(ica, self.settings.removal),
             }
             with noting(self.notes):
-                after = self._cleaned(ica, fitted.inspection if fitted else None, faults, review)
-                after = self._write_data(folder, after, ica, review, facts)
+                after = self._cleaned(ica, fitted, review)
+                if review.sentence:
+                    said = [after.info["description"], f"Cleaned by mne-thinica. {review.sentence}"]
+                    after.info["description"] = "\n".join(filter(None, said))
+                settings = self.recipe["settings"]
+                back = write_cleaned(self.entry, after, ica, folder, self.files, facts, settings)
+                after = after if after.preload else back  # reading is quicker than cleaning again
                 write_text(folder / self.files["components"], as_table(facts["components"]))
                 if "ica" in self.files:
                     ica.save(folder / self.files["ica"])
@@ -160,23 +160,7 @@ class Job:
             **{f"{band}_changed": share for band, share in quality.changed.items()},
         }
 
-    def _write_data(
-        self, folder: Path, after: Instance, ica: ICA, review: Review, facts: Record
-    ) -> Instance:
-        """Write the cleaned recording, and return it."""
-        if review.sentence:
-            lines = [after.info["description"], f"Cleaned by mne-thinica. {review.sentence}"]
-            after.info["description"] = "\n".join(filter(None, lines))
-        is_fif = split_name(self.entry.source)[1].startswith(".fif")
-        facts["double"] = is_fif and is_raw(self.before) and self.before.orig_format == "double"
-        back = write_cleaned(
-            self.entry, after, ica, folder, self.files, facts, self.recipe["settings"]
-        )
-        return after if after.preload else back  # reading is quicker than cleaning again
-
-    def _cleaned(
-        self, ica: ICA, inspection: Inspection | None, faults: dict[str, str], review: Review
-    ) -> Instance:
+    def _cleaned(self, ica: ICA, fitted: Fitted, review: Review) -> Instance:
         inst, settings = self.before, self.settings
         if not isinstance(ica, BaseICA):
             if [name for name in inst.ch_names if name in ica.ch_names] != list(ica.ch_names):
@@ -185,22 +169,20 @@ class Job:
         return clean_recording(
             inst,
             ica,
-            inspection,
+            fitted.inspection,
             settings.removal,
             settings.repair,
             lazily=settings.fmt == "fif",  # exporters load
-            faults=faults,
+            faults=fitted.faults,
             questions=[Concern(sentence, "review") for sentence in review.questions],
         )
 
     def _report(self, folder: Path, after: Instance, ica: ICA, review: Review) -> dict[str, float]:
         """Write the report if one is wanted. Return the variance removed, which it measures."""
+        if not isinstance(ica, BaseICA):
+            return {}
         if "report" not in self.files:
-            return (
-                variance_removed(self.before, after, ica, self.settings.removal)
-                if isinstance(ica, BaseICA)
-                else {}
-            )
+            return variance_removed(self.before, after, ica, self.settings.removal)
         notes, removal = [*filter(None, [review.sentence]), *self.notes], self.settings.removal
         values = contents(self.before, after, ica, removal, notes, bool(review.statuses))
         write_page(folder / self.files["report"], self.entry.source.name, values)

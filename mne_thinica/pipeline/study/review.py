@@ -53,6 +53,11 @@ def read_edits(path: Path, written: list[Row]) -> Edits:
     return edits
 
 
+def decides(edits: Edits) -> bool:
+    """Tell whether any of the edits is a decision, and not only a remark."""
+    return any("status" in cells for cells in edits.values())
+
+
 def read_rows(path: Path, written: list[Row]) -> dict[int, Row]:
     """Return a table's rows by component, if it has those that were ``written``."""
     try:

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Collection
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -119,26 +120,10 @@ def clean_study(
     >>> for outcome in outcomes:
     ...     print(outcome.name, outcome.removed, *outcome.concerns)
     """
-    settings = Settings(
-        targets=targets,
-        method=method,
-        n_components=n_components,
-        removal=removal,
-        repair=repair,
-        montage=montage,
-        bads=bads,
-        eog=eog,
-        ecg=ecg,
-        fmt=fmt,
-        share_fit=share_fit,
-        n_spare=n_spare,
-        iclabel_threshold=iclabel_threshold,
-        read_options=read_options,
-    )
     outcomes = run_study(
         inputs,
         out,
-        settings,
+        Settings.among(locals()),
         report=report,
         filters={"subject": subjects, "session": sessions, "task": tasks},
         overwrite=overwrite,
@@ -176,8 +161,7 @@ def run_study(
     run = choose_runner(_perform, n_jobs, scheduler)
     _check_files_in(settings)
     paths, out = list_inputs(inputs), Path(out).expanduser().resolve()
-    paths = [found for path in paths for found in recordings_in(path, settings.files)]
-    paths = list(dict.fromkeys(paths))
+    paths = [*dict.fromkeys(one for path in paths for one in recordings_in(path, settings.files))]
     # Only inputs under the output folder can be in the way of another recording's results.
     inside = [path for path in paths if out in (*path.parents, *path.resolve().parents)]
     manifest = Manifest(out, overwrite, frozenset([*inside, *settings.files]))
@@ -213,11 +197,8 @@ def run_study(
                         conclude(outcome)
     finally:
         manifest.sweep(pending, settings.fmt)
-        study_concerns = summarise(manifest, entries, outcomes, root)
-    for concern, names in study_concerns.items():
-        if names := sorted(outcomes.keys() & names):
-            logger.info(f"To check: {listed(names)}: {concern}")
-    return [outcomes[entry.name].with_concerns(study_concerns) for entry in entries]
+        summarise(manifest, entries, outcomes, root)
+    return [outcomes[entry.name] for entry in entries]
 
 
 def _perform(task: Task) -> list[Outcome]:
@@ -253,8 +234,7 @@ def _find_entries(
     if around := [path for path in paths if path.suffix and manifest.out.is_relative_to(path)]:
         raise ValueError(f"The output folder must not be the input {around[0]}, or lie in it.")
     # In the recordings' own folder, a pattern catches their results on the second run.
-    if results := manifest.results_of(paths):
-        results |= {manifest.out / TABLE, manifest.out / PAGE}
+    results = manifest.results(n for n, one in manifest.sources(paths).items() if one in paths)
     if caught := [path.name for path in paths if path in results]:
         logger.info(f"Leaving out {len(caught)} earlier results, such as {caught[0]}")
     paths = [path for path in paths if path not in results]
@@ -303,9 +283,9 @@ def _earlier_outcome(
                 add_table(entry, manifest, settings)
             if not manifest.is_finished(entry, make_recipe(entry, runs, settings), roles):
                 return None
-            manifest.write(entry, "done", manifest.record(entry.name))  # The study may have moved.
             record = manifest.record(entry.name)
-            outcome = Outcome.of_record(entry.name, record, "skipped", manifest)
+            manifest.write(entry, "done", record)  # The study may have moved.
+            outcome = Outcome.of_record(entry.name, "skipped", manifest)
             if outcome.components and not outcome.components.exists():
                 write_text(outcome.components, as_table(record["components"]))
             return outcome
@@ -315,10 +295,10 @@ def _earlier_outcome(
 
 def summarise(
     manifest: Manifest, entries: list[Entry], outcomes: dict[str, Outcome], root: Path | None
-) -> dict[str, list[str]]:
-    """Write what concerns the whole folder, and return what :func:`write_summary` does."""
+) -> None:
+    """Write what concerns the whole folder, and give the ``outcomes`` the study's own concerns."""
     if not (manifest.out / FOLDER).exists() and (len(entries) == 1 or not outcomes):
-        return {}  # A lone failure leaves nothing behind.
+        return  # A lone failure leaves nothing behind.
     (manifest.out / FOLDER).mkdir(exist_ok=True)
     for entry in entries:
         outcome = outcomes.get(entry.name)
@@ -331,7 +311,11 @@ def summarise(
             run for run in entries if isinstance(run, bids.BidsRun) and manifest.record(run.name)
         ]
         derivative.write_shared_files(runs, root, manifest)
-    return write_summary(manifest, {entry.name for entry in entries})
+    for concern, names in write_summary(manifest, {entry.name for entry in entries}).items():
+        if names := sorted(outcomes.keys() & names):
+            logger.info(f"To check: {listed(names)}: {concern}")
+        for name in names:
+            outcomes[name] = replace(outcomes[name], concerns=(*outcomes[name].concerns, concern))
 
 
 def _describe(outcome: Outcome) -> str:

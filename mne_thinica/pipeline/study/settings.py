@@ -56,6 +56,12 @@ class Settings:
     ica: Any = None
     exclude: Any = None
 
+    @classmethod
+    def among(cls, arguments: dict[str, Any]) -> "Settings":
+        """Take those arguments of a function or of the command that are settings."""
+        names = arguments.keys() & {field.name for field in fields(cls)}
+        return cls(**{name: arguments[name] for name in names})
+
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
         check_choice("removal", self.removal, REMOVALS)

@@ -25,7 +25,7 @@ from .manifest import (
     faults,
     removal_of,
 )
-from .review import TableError
+from .review import TableError, decides
 from .tables import as_tsv
 
 _BAND_CHANGES = ("alpha_changed", "beta_changed", "gamma_changed")
@@ -49,9 +49,8 @@ Row = dict[str, Any]
 
 def tally(n_processed: int, n_to_check: int, n_failed: int) -> str:
     """Say how many recordings need a look."""
-    return f"{n_processed} processed, {n_to_check} to check" + f", {n_failed} failed" * bool(
-        n_failed
-    )
+    failed = f", {n_failed} failed" if n_failed else ""
+    return f"{n_processed} processed, {n_to_check} to check{failed}"
 
 
 def write_summary(manifest: Manifest, given: set[str]) -> dict[str, list[str]]:
@@ -162,7 +161,7 @@ def _changes(manifest: Manifest, name: str, record: Record) -> list[str]:
         inputs = changed(source.parent, record["inputs"])
         changes += [f"The input {Path(file).name} has changed." for file in inputs]
     try:
-        if any("status" in cells for cells in manifest.edits(name, record).values()):
+        if decides(manifest.edits(name, record)):
             changes.append("A reviewer has edited its table. Run its command again.")
     except TableError as error:
         changes.append(str(error))

@@ -1,12 +1,12 @@
 """What passes between a study and its workers. It loads quickly, unlike the work itself."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from mne.utils import logger
 
 from .inputs import Entry
-from .manifest import Manifest, Record, concerns_of
+from .manifest import Manifest, concerns_of
 from .review import TableError
 from .settings import Settings
 
@@ -68,29 +68,22 @@ class Outcome:
     components: Path | None = None
     review: str = ""
 
-    def with_concerns(self, found: dict[str, list[str]]) -> "Outcome":
-        """Add those of the study's own concerns that name this recording."""
-        more = [concern for concern, names in found.items() if self.name in names]
-        return replace(self, concerns=(*self.concerns, *more))
-
     @classmethod
-    def of_record(cls, name: str, record: Record, status: str, manifest: Manifest) -> "Outcome":
-        """Return the outcome that a record holds."""
+    def of_record(cls, name: str, status: str, manifest: Manifest) -> "Outcome":
+        """Return the outcome that a recording's record holds."""
+        record = manifest.record(name)
         files = {role: manifest.folder(name) / file for role, file in record["files"].items()}
         return cls(
             name,
             Path(record["source"]),
             status,
-            cleaned=files["cleaned"],
-            ica=files.get("ica"),
-            report=files.get("report"),
+            **files,
             rank=record["rank"],
             removed=tuple(record["removed"]),
             variance_removed=record["variance_removed"],
             seconds=record["seconds"],
             notes=tuple(record["notes"]),
             concerns=concerns_of(record),
-            components=files.get("components"),
             review=record.get("review", ""),
         )
 

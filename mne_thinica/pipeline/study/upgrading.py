@@ -4,7 +4,7 @@ from ...adapters.files import write_text
 from ...ica.reading import read_ica
 from .components import component_rows
 from .inputs import Entry
-from .manifest import Manifest, changed, make_recipe, stamp
+from .manifest import Manifest, is_unchanged, make_recipe, stamp
 from .review import as_table
 from .saved import read_saved
 from .settings import Settings
@@ -23,7 +23,7 @@ def add_table(entry: Entry, manifest: Manifest, settings: Settings) -> None:
     rows, outputs = component_rows(ica), record["outputs"]
     if (folder / table).exists() and table not in outputs:
         return  # someone else's file
-    if not (folder / table).exists() or not changed(folder, {table: outputs[table]}):
+    if not (folder / table).exists() or is_unchanged(folder / table, outputs[table]):
         write_text(folder / table, as_table(rows))
         outputs[table] = stamp(folder / table)
     record["files"]["components"] = table

@@ -5,12 +5,11 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import mne
 from mne.utils import logger
 
-from ...adapters.recordings import Instance, is_raw
+from ...adapters.recordings import Instance, count_samples
 from ...artifacts.registry import NAMES
 from ...ica.base import BaseICA
 from ...ica.methods import estimator_class
@@ -20,7 +19,7 @@ from .exports.writing import check_format
 from .inputs import Entry
 from .manifest import stamp
 from .reading import files_of, load
-from .results import Job, Run, noting
+from .results import Job, Stamps, noting
 from .saved import read_saved
 from .settings import N_SPARE
 from .tasks import Outcome, Task
@@ -29,6 +28,7 @@ from .tasks import Outcome, Task
 _MOST_LOADED = 2**24
 # Warnings, the log and figures belong to the process, and a Dask worker may have several threads.
 _one_at_a_time = threading.Lock()
+Runs = dict[Entry, tuple[Instance, list[str]]]  # each opened recording, with the notes on it
 
 
 def perform(task: Task) -> list[Outcome]:
@@ -38,7 +38,7 @@ def perform(task: Task) -> list[Outcome]:
         runs, stamps, errors = _open_runs(task)
         notes = [f"{entry.name} is broken, and left out of the shared fit." for entry in errors]
         outcomes = {entry: Outcome.of_error(entry, error) for entry, error in errors.items()}
-        jobs = [Job(task, run, stamps) for run in runs if run.entry in task.due]
+        jobs = [Job(task, entry, *runs[entry], stamps) for entry in runs if entry in task.due]
         try:
             with noting(notes):
                 is_due = any(job.needs_fit for job in jobs)
@@ -55,10 +55,10 @@ def perform(task: Task) -> list[Outcome]:
         return [outcomes[entry] for entry in task.due]
 
 
-def _open_runs(task: Task) -> tuple[list[Run], dict[Path, list[int]], dict[Entry, Exception]]:
+def _open_runs(task: Task) -> tuple[Runs, Stamps, dict[Entry, Exception]]:
     """Return the runs that open, the stamps of all files, and the errors of the other runs."""
-    runs, errors = [], {}
-    stamps: dict[Path, list[int]] = {}
+    runs, errors = {}, {}
+    stamps: Stamps = {}
     for entry in task.runs:
         notes: list[str] = []
         try:
@@ -70,11 +70,10 @@ def _open_runs(task: Task) -> tuple[list[Run], dict[Path, list[int]], dict[Entry
                 stamps |= {path: stamp(path) for path in files if path not in stamps}
                 notes += prepare_channels(inst, task.settings)
                 notes += _drop_far_date(inst)
-                n_times = inst.n_times if is_raw(inst) else len(inst.events) * len(inst.times)
-                if n_times * len(inst.ch_names) * len(task.runs) <= _MOST_LOADED:
+                if count_samples(inst) * len(inst.ch_names) * len(task.runs) <= _MOST_LOADED:
                     load(inst)
                 check_format(inst, task.settings.fmt)
-            runs.append(Run(entry, inst, notes))
+            runs[entry] = inst, notes
         except Exception as error:
             errors[entry] = error
     return runs, stamps, errors
@@ -88,23 +87,23 @@ def _drop_far_date(inst: Instance) -> list[str]:
     return [f"The results have no date: FIF holds 1902 to 2037, and this is of {date:%Y-%m-%d}."]
 
 
-def _fit(task: Task, runs: list[Run], notes: list[str]) -> Fitted:
+def _fit(task: Task, runs: Runs, notes: list[str]) -> Fitted:
     settings = task.settings
     if settings.ica is not None:
         if not isinstance(ica := read_saved(settings), BaseICA):
             notes.append("The ICA is MNE's own, for which there is no report and no verification.")
         return Fitted(ica, None, {})
-    targets = settings.targets
+    targets, insts = settings.targets, [inst for inst, _ in runs.values()]
     if targets != "auto":
         named, keywords = [word for word in targets if word != "auto"], sorted([*NAMES, "iclabel"])
-        named = match_channels(named, runs[0].inst.ch_names, "targets", keywords)
+        named = match_channels(named, insts[0].ch_names, "targets", keywords)
         targets = ["auto"] * ("auto" in targets) + named
     fitted = fit_cleaning(
-        [run.inst for run in runs],
+        insts,
         targets,
         estimator_class(settings.method)(settings.n_components),
         removal=settings.removal,
-        trust_types=any(path.name.endswith("channels.tsv") for path in runs[0].entry.sidecars),
+        trust_types=any(path.name.endswith("channels.tsv") for path in next(iter(runs)).sidecars),
         n_spare=N_SPARE if settings.n_spare is None else settings.n_spare,
         iclabel_threshold=settings.iclabel_threshold if settings.has_iclabel else None,
     )

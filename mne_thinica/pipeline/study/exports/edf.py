@@ -22,10 +22,8 @@ FILLED = "BAD_not_finite"
 _LOWEST = -(2**15)
 _YEARS = range(1985, 2085)
 _LONGEST_LABEL, _LONGEST_NAME, _LONGEST_CODE, _LONGEST_FIELD = 16, 40, 24, 80
-_SMALLEST_NUMBER, _LARGEST_NUMBER = (
-    1e-6,
-    9e6,
-)  # that the header's eight characters hold, with its sign
+_SMALLEST_NUMBER = 1e-6  # that the header's eight characters hold, with its sign
+_LARGEST_NUMBER = 9e6
 _COARSE_STEP = 0.2e-6  # volts
 _WILD_SHARE = 1e-3  # of a channel's samples, at either end of its range
 _HEADROOM = 10  # times the range of all other samples, within which nothing is clipped
@@ -81,12 +79,8 @@ def _clip_wild_samples(raw: mne.io.BaseRaw) -> list[str]:
             continue
         low, high = np.quantile(values, [_WILD_SHARE, 1 - _WILD_SHARE])
         centre, reach = (low + high) / 2, max(_COARSE_STEP * STEPS, _HEADROOM * (high - low)) / 2
-        if types[index] not in (
-            *SENSOR_TYPES,
-            "eog",
-            "ecg",
-        ):  # a photodiode's pulses are its signal
-            reach = np.inf
+        if types[index] not in (*SENSOR_TYPES, "eog", "ecg"):
+            reach = np.inf  # a photodiode's pulses are its signal
         raw[index] = kept = values.clip(centre - reach, centre + reach)
         if count := int((kept != values).sum()):
             clipped[name] = count

@@ -8,7 +8,8 @@ import numpy as np
 from mne.preprocessing import ICA
 from scipy.io import loadmat, savemat
 
-from ....adapters.recordings import Instance, is_raw
+from ....adapters.positions import own_positions
+from ....adapters.recordings import Instance, count_samples, is_raw
 from ....adapters.text import listed
 from ....core.data.linalg import Array
 from ....ica.eeglab import as_eeglab
@@ -25,8 +26,7 @@ def check_eeglab(inst: Instance) -> None:
     """Refuse a recording that one ``.set`` file cannot hold."""
     if not is_raw(inst) and len(inst.events) < 2:
         raise ValueError("The format eeglab takes a single epoch for continuous data. Use fif.")
-    n_times = int(inst.n_times) if is_raw(inst) else len(inst.events) * len(inst.times)
-    if n_times * len(inst.ch_names) > _MOST_VALUES:
+    if count_samples(inst) * len(inst.ch_names) > _MOST_VALUES:
         raise ValueError(
             "The format eeglab holds 2 GB of samples, and this recording has more. Use "
             "brainvision, which EEGLAB imports."
@@ -45,9 +45,8 @@ def write_eeglab(inst: Instance, path: Path, ica: ICA | None) -> list[str]:
     data[..., unscaled, :] /= 1e6
     names = [inst.ch_names[index] for index in unscaled]
     decomposition["etc"][UNSCALED] = np.array(names, object)
-    right, front, up = np.array([channel["loc"][:3] for channel in inst.info["chs"]]).T
+    right, front, up = own_positions(inst.info).T
     places = np.c_[front, -right, up]
-    places[~places.any(axis=1)] = np.nan
     channels = {"ch_names": inst.ch_names, "ch_locs": None if np.isnan(places).all() else places}
     if is_raw(inst):
         eeglabio.raw.export_set(path, data, sfreq, annotations=_events(inst), **channels)

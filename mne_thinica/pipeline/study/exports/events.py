@@ -46,16 +46,6 @@ def marks_of(inst: Instance) -> list[Mark]:
     return [Mark(int(a), int(b), str(text), tuple(map(str, names))) for a, b, text, names in rows]
 
 
-def as_annotations(marks: list[Mark], sfreq: float) -> mne.Annotations:
-    """Return marks as annotations that count from the first sample."""
-    return mne.Annotations(
-        [mark.start / sfreq for mark in marks],
-        [(mark.stop - mark.start) / sfreq for mark in marks],
-        [mark.description for mark in marks],
-        ch_names=[mark.channels for mark in marks],
-    )
-
-
 def start_of(raw: mne.io.BaseRaw) -> datetime | None:
     """Return the time of the first sample, which in a cropped Raw is later than its date."""
     date = raw.info["meas_date"]

@@ -18,7 +18,7 @@ from ..reading import read_recording
 from ..tables import as_tsv, read_table
 from .brainvision import as_read
 from .eeglab import drop_added_boundaries
-from .events import Mark, as_annotations, marks_of
+from .events import Mark, marks_of
 from .units import UNITS, units_of
 
 Rows = list[dict[str, Any]]
@@ -246,17 +246,10 @@ def _set_epochs(epochs: mne.BaseEpochs, rows: Rows) -> None:
 
 
 def _set_events(inst: Instance, rows: Rows) -> None:
-    sfreq = inst.info["sfreq"]
-    marks = [
-        Mark(
-            int(row["sample"]),
-            int(row["sample"]) + round(float(row["duration"]) * sfreq),
-            row["trial_type"],
-            () if row["channel"] == "n/a" else tuple(row["channel"].split("|")),
-        )
-        for row in rows
-    ]
-    inst.set_annotations(as_annotations(marks, sfreq))
+    onsets = [int(row["sample"]) / inst.info["sfreq"] for row in rows]
+    durations, names = [float(row["duration"]) for row in rows], [row["trial_type"] for row in rows]
+    channels = [() if row["channel"] == "n/a" else row["channel"].split("|") for row in rows]
+    inst.set_annotations(mne.Annotations(onsets, durations, names, ch_names=channels))
 
 
 def _set_triggers(inst: Instance, rows: Rows) -> None:
