@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.data.linalg import Array, unit_rows
+from ..core.data.numerics import QUARTER
 from .events import Events
 from .evidence import SURE, log_odds
 from .findings import Verdict
@@ -17,6 +18,7 @@ HIGHEST = 32.0  # Hz, above which the eyes' own field has no power to speak of
 LEAST_HEIGHT = 3.5  # times the background, for a peak to be looked at
 LEAST_EVENTS = 4  # for waves to count as recurring
 _ROUNDS = 3
+_STRICTNESS = 6  # the power of an event's likeness, with which it counts in the average
 _SETTLED = 0.99  # the likeness of two maps that lead to the same events
 
 
@@ -66,9 +68,10 @@ class Candidate:
 
     @property
     def votes(self) -> Array:
-        """Their signed weights: a huge event counts for less than a usual one."""
+        """Their signed weights: an event counts for less if it is huge, or has an unusual map."""
         sizes = abs(self.heights) / np.median(abs(self.heights))
-        return np.sign(self.heights) * np.minimum(sizes, 2 / sizes)
+        likeness = self.peaks.features["relative_likeness"][self.is_event].clip(QUARTER, 1)
+        return np.sign(self.heights) * np.minimum(sizes, 2 / sizes) * likeness**_STRICTNESS
 
 
 class Judged(NamedTuple):
