@@ -1,6 +1,7 @@
 """The two methods as scikit-learn transformers. They need the extra ``sklearn``."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -56,11 +57,8 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """
         check_is_fitted(self)
         X = validate_data(self, X, allow_nd=True, reset=False)
-        return (
-            self.decomposition_.transform(X.T).T
-            if X.ndim == 2
-            else self.decomposition_.transform(X)
-        )
+        transform = self.decomposition_.transform
+        return transform(X.T).T if X.ndim == 2 else transform(X)
 
     def inverse_transform(self, X: Any) -> Array:
         """Return what sources add to the channels.
@@ -77,11 +75,9 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """
         check_is_fitted(self)
         X = check_array(X, allow_nd=True)
-        return (
-            X @ self.mixing_.T + self.mean_
-            if X.ndim == 2
-            else self.mixing_ @ X + self.mean_[:, None]
-        )
+        if X.ndim == 2:
+            return X @ self.mixing_.T + self.mean_
+        return self.mixing_ @ X + self.mean_[:, None]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -89,6 +85,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return tags
 
 
+@dataclass(repr=False, eq=False)
 class ThinICATransformer(_Transformer):
     """Thin ICA for scikit-learn's pipelines.
 
@@ -118,36 +115,22 @@ class ThinICATransformer(_Transformer):
 
     _decompose = thin_ica
 
-    def __init__(
-        self,
-        n_components: int | float | None = None,
-        *,
-        contrast: Any = "auto",
-        extraction: str = "simultaneous",
-        optimizer: str = "auto",
-        projection: bool = True,
-        n_inner: int = 1,
-        init: Any = "auto",
-        rank: int | None = None,
-        noise_cov: Any = None,
-        max_iter: int | str = "auto",
-        tol: float | str = "auto",
-        orthogonal: bool | str = "auto",
-    ) -> None:
-        self.n_components = n_components
-        self.contrast = contrast
-        self.extraction = extraction
-        self.optimizer = optimizer
-        self.projection = projection
-        self.n_inner = n_inner
-        self.init = init
-        self.rank = rank
-        self.noise_cov = noise_cov
-        self.max_iter = max_iter
-        self.tol = tol
-        self.orthogonal = orthogonal
+    n_components: int | float | None = None
+    _: KW_ONLY
+    contrast: Any = "auto"
+    extraction: str = "simultaneous"
+    optimizer: str = "auto"
+    projection: bool = True
+    n_inner: int = 1
+    init: Any = "auto"
+    rank: int | None = None
+    noise_cov: Any = None
+    max_iter: int | str = "auto"
+    tol: float | str = "auto"
+    orthogonal: bool | str = "auto"
 
 
+@dataclass(repr=False, eq=False)
 class SubbandICATransformer(_Transformer):
     """Sub-band ICA for pipelines, with the attributes of :class:`ThinICATransformer`.
 
@@ -168,33 +151,17 @@ class SubbandICATransformer(_Transformer):
 
     _decompose = subband_ica
 
-    def __init__(
-        self,
-        n_components: int | float | None = None,
-        *,
-        bands: Any = None,
-        wavelet: str = "sym8",
-        level: int | str = "auto",
-        select: str = "auto",
-        threshold: float = 0.05,
-        decimated: bool = False,
-        dependence: str = "cumulant",
-        contrast: Any = "auto",
-        extraction: str = "simultaneous",
-        rank: int | None = None,
-        max_iter: int | str = "auto",
-        tol: float | str = "auto",
-    ) -> None:
-        self.n_components = n_components
-        self.bands = bands
-        self.wavelet = wavelet
-        self.level = level
-        self.select = select
-        self.threshold = threshold
-        self.decimated = decimated
-        self.dependence = dependence
-        self.contrast = contrast
-        self.extraction = extraction
-        self.rank = rank
-        self.max_iter = max_iter
-        self.tol = tol
+    n_components: int | float | None = None
+    _: KW_ONLY
+    bands: Any = None
+    wavelet: str = "sym8"
+    level: int | str = "auto"
+    select: str = "auto"
+    threshold: float = 0.05
+    decimated: bool = False
+    dependence: str = "cumulant"
+    contrast: Any = "auto"
+    extraction: str = "simultaneous"
+    rank: int | None = None
+    max_iter: int | str = "auto"
+    tol: float | str = "auto"

@@ -1,6 +1,6 @@
 """The weights of a sub-band fit."""
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,18 +11,14 @@ from .solver import finish, new_axes
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from mne.preprocessing import ICA
 
 _WEIGHT, _DROPPED = "#6baed6", "#d62728"
 _DECADES = 5
 
 
-class _Estimator(Protocol):
-    @property
-    def bands_(self) -> Array: ...
-
-
 def plot_bands(
-    result: _Estimator | SubbandDecomposition, *, axes: "Axes | None" = None, show: bool = True
+    result: "ICA | SubbandDecomposition", *, axes: "Axes | None" = None, show: bool = True
 ) -> "Figure":
     """Plot the weight that each band had in a fit, and mark the bands that were left out.
 

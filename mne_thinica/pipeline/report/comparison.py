@@ -22,7 +22,7 @@ from ...artifacts.registry import REMOVALS
 from ...core.data.checks import check_choice
 from ...core.data.glitches import find_padding
 from ...core.data.linalg import Array
-from ...core.data.segments import Segments, runs_of, spans_of
+from ...core.data.segments import Segments
 from ...core.data.threads import map_blocks
 from ...core.data.unmixing import check_indices
 from ...core.signal.filters import band_pass
@@ -52,6 +52,8 @@ class Comparison:
         Every sample of those channels before and after, unfiltered and unread.
     sound : array of int, shape (n_spans, 2)
         The spans from which the sample was drawn.
+    is_sound : array of bool, shape (n_channels,)
+        The channels that are not bad, or all of them if none is.
     quality : Quality
         The screening and the verification of this recording.
     """
@@ -61,17 +63,13 @@ class Comparison:
     after: Array
     originals: tuple[Segments, Segments]
     sound: Array
+    is_sound: Array
     quality: Quality
 
     @cached_property
     def timeline(self) -> Array:
         """The place of each sample in the recording."""
-        return _timeline(self.recording.segments)
-
-    @cached_property
-    def is_sound(self) -> Array:
-        """The channels that are not bad, or all of them if none is."""
-        return _is_sound(self.recording, self.quality)
+        return self.recording.segments.locate(np.arange(self.before.shape[1]))
 
     def rows_by_type(self) -> dict[str, Array]:
         """Return the sound rows of each channel type that has any."""
@@ -124,12 +122,6 @@ def _quality(ica: BaseICA, inst: Instance, removal: str) -> Quality:
         )
 
 
-def _is_sound(recording: Recording, quality: Quality) -> Array:
-    bad = [*quality.bad_channels, *recording.inst.info["bads"]]
-    is_sound = ~np.isin(recording.info.ch_names, bad)
-    return is_sound | ~is_sound.any()
-
-
 def _sound(inst: Instance, picks: Array, quality: Quality) -> Segments:
     """Leave out the bad spans and the padding; of the spans found, only what leaves enough."""
     segments = usable(inst, picks, keep_eyes=True)
@@ -148,35 +140,24 @@ def _sample(
     # Each piece must be long enough to be filtered and to hold a few beats.
     sound, shortest = recording.segments, int(_PIECE_SECONDS * recording.info["sfreq"]) + 1
     segments = sound.limited(_HELD_VALUES // sound.n_channels, shortest)
-    is_sound = _is_sound(recording, quality)
+    bad = [*quality.bad_channels, *recording.inst.info["bads"]]
+    is_sound = ~np.isin(recording.info.ch_names, bad)
+    is_sound |= ~is_sound.any()
+    held = np.empty((2, segments.n_channels, segments.n_samples), np.float32)
     with np.errstate(over="ignore"):
-        held = [
-            replace(source, spans=segments.spans).gather(
-                out=np.empty((segments.n_channels, segments.n_samples), np.float32)
-            )
-            for source in originals
-        ]
-    for data in held:
-        data[~is_sound] = np.nan_to_num(data[~is_sound], posinf=0, neginf=0)
-    is_finite = np.all([np.isfinite(data).all(axis=0) for data in held], axis=0)
-    kept = replace(segments, spans=spans_of(segments.lengths)).without(runs_of(~is_finite))
-    if kept.n_samples < 2:
+        for source, out in zip(originals, held, strict=True):
+            replace(source, spans=segments.spans).gather(out)
+    held[:, ~is_sound] = np.nan_to_num(held[:, ~is_sound], posinf=0, neginf=0)
+    is_finite = np.isfinite(held).all(axis=(0, 1))
+    if is_finite.sum() < 2:
         return None
-    samples, starts = _timeline(kept), _timeline(segments)[kept.spans[:, 0]]
+    gaps = segments.locate(np.flatnonzero(~is_finite))
+    held, segments = held.compress(is_finite, axis=2), segments.without(np.c_[gaps, gaps + 1])
 
     def high_pass(rows: Array) -> None:
-        rows[:, : len(samples)] = band_pass(
-            rows[:, samples] - rows[:, samples[:1]], kept.lengths, recording.info["sfreq"], HIGHPASS
-        )
+        rows[:] = band_pass(rows - rows[:, :1], segments.lengths, recording.info["sfreq"], HIGHPASS)
 
     edges = range(_FILTERED_CHANNELS, segments.n_channels, _FILTERED_CHANNELS)
     map_blocks(high_pass, [rows for data in held for rows in np.split(data, edges)])
-    before, after = (data[:, : len(samples)] for data in held)
-    segments = replace(segments, spans=np.c_[starts, starts + kept.lengths])
     recording = replace(recording, segments=segments)
-    return Comparison(recording, before, after, originals, sound.spans, quality)
-
-
-def _timeline(segments: Segments) -> Array:
-    shifts = segments.spans[:, 0] - spans_of(segments.lengths)[:, 0]
-    return np.arange(segments.n_samples) + np.repeat(shifts, segments.lengths)
+    return Comparison(recording, held[0], held[1], originals, sound.spans, is_sound, quality)

@@ -16,7 +16,6 @@ from ...artifacts.preparation import Subspace, prepare_sound
 from ...artifacts.registry import noun
 from ...core.data.linalg import Array
 from ...core.data.threads import block_threads
-from ...core.data.unmixing import Unmixing
 from ...ica.base import BaseICA
 from ...viz.components import PANEL_WIDTHS
 from ...viz.pictures import AFTER, BEFORE, page_style
@@ -71,7 +70,7 @@ def contents(
         "recording": text.describe_recording(before, ica),
         "rows": rows,
         "summary": text.summary(rows),
-        "not_found": text.not_found(ica),
+        "not_found": [noun(label) for label in text.sought(ica) if not ica.labels_[label]],
         "cautions": text.cautions(ica, quality, rows, evidence),
         "remarks": list(text.remarks(ica, rows, quality.removal)),
         "bad_channels": dict.fromkeys(before.info["bads"], "marked by you") | quality.bad_channels,
@@ -105,7 +104,7 @@ def _opinions(ica: BaseICA, comparison: Comparison) -> Findings:
         return Findings()
     copy = fitting_copy([replace(recording, segments=sample)], {})
     prepared = prepare_sound(Recording.open(copy, np.arange(sample.n_channels)), Subspace())
-    unmixing = Unmixing(ica.filters_[unjudged], ica.patterns_[:, unjudged], ica.mean_)
+    unmixing = ica._unmixing().pick(unjudged)
     findings = run_detectors("auto", ica, unmixing, prepared)[2]
     return Findings(replace(row, component=unjudged[row.component]) for row in findings)
 

@@ -15,6 +15,7 @@ from ...quality.repair.spans import from_annotations
 from ...viz.overlays import draw_spans
 from .figures import Chart, traces_chart
 from .measures import EXCERPT_SECONDS, Curves, Evidence, spread
+from .text import segment_seconds
 
 WHOLE_CHANNEL = "repaired_channel"
 _MOST_ROWS = 12
@@ -95,15 +96,12 @@ def timeline_chart(inst: Instance, groups: list[Spans]) -> Chart:
     longest = sorted(groups, key=lambda group: -group.seconds)[:_MOST_ROWS]
     shown = [group for group in groups if any(group is one for one in longest)]
     rows = {"your " * (group.source == _OWN) + group.description: group.bars for group in shown}
-    if is_raw(inst):
-        picture = draw_spans(rows, inst.n_times / inst.info["sfreq"], "s")
-    else:
-        length = len(inst.times) / inst.info["sfreq"]
-        picture = draw_spans(
-            {k: bars / length for k, bars in rows.items()}, len(inst.events), "Epoch"
-        )
+    length, unit = segment_seconds(inst), "s"
+    if not is_raw(inst):
+        rows = {name: bars / length for name, bars in rows.items()}
+        length, unit = len(inst.events), "Epoch"
     remark = f"the {len(shown)} longest kinds" if len(shown) < len(groups) else ""
-    return Chart("Where they lie", remark, picture)
+    return Chart("Where they lie", remark, draw_spans(rows, length, unit))
 
 
 def span_charts(evidence: Evidence, groups: list[Spans]) -> list[Chart]:
@@ -128,14 +126,11 @@ def span_charts(evidence: Evidence, groups: list[Spans]) -> list[Chart]:
 
 def _traces(evidence: Evidence, centre: float) -> tuple[int | None, Curves]:
     """Read the seconds around a moment, from the channel with the largest swing to the least."""
-    originals, sfreq = evidence.comparison.originals, evidence.sfreq
-    spans, sample = originals[0].spans, round(centre * sfreq)
-    first, last = spans[min(int(np.searchsorted(spans[:, 1], sample, "right")), len(spans) - 1)]
-    size = min(int(EXCERPT_SECONDS * sfreq), last - first)
-    start = int(np.clip(sample - size // 2, first, last - size))
-    data = np.array([one.read(start, start + size) for one in originals])
+    originals = evidence.comparison.originals
+    window = evidence.window_at(round(centre * evidence.sfreq), originals[0].spans)
+    data = np.array([one.read(window.start, window.stop) for one in originals])
     data = np.nan_to_num(data, posinf=0, neginf=0)
     before, after = data - np.median(data, axis=2, keepdims=True)
     rows = spread(evidence.ranked(np.ptp(before, axis=1), np.ones(len(before), bool)))
-    epoch, times = evidence.clock(np.arange(start, start + size))
+    epoch, times = evidence.clock(np.r_[window])
     return epoch, Curves(rows, times, before[rows], after[rows])

@@ -125,7 +125,7 @@ def spectrum_charts(evidence: Evidence, posterior: Array) -> list[Chart]:
 
 def excerpt_chart(evidence: Evidence) -> Chart:
     """Draw a few channels around a typical artifact."""
-    epoch, curves = evidence.excerpt
+    epoch, curves = evidence.excerpt()
     chart = traces_chart(evidence, "An excerpt" if epoch is None else f"Epoch {epoch}", curves)
     order = "most changed" if (curves.before != curves.after).any() else "most active"
     return replace(chart, remark=f"from the {order} channel to the least; {chart.remark}")

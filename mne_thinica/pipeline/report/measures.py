@@ -116,8 +116,7 @@ class Evidence:
             [events.signs @ channel[samples] / len(samples) for channel in data]
             for data in (self.comparison.before, self.comparison.after)
         ]
-        sfreq = self.sfreq
-        before, after = band_pass(np.array(means), np.r_[len(times)], sfreq, None, LOWPASS)
+        before, after = band_pass(np.array(means), np.r_[len(times)], self.sfreq, None, LOWPASS)
         # In an average of few events a rhythm elsewhere can be larger, so the map has a say.
         weights = abs(self.patterns[:, self._components(label)[0]]) / self.ica.scales_
         rows = self.ranked(weights * abs(before[:, abs(times) <= _PEAK_SECONDS]).max(axis=1))
@@ -140,10 +139,10 @@ class Evidence:
         freqs, before = self.spectrum(self.comparison.before)
         return freqs, np.array([before, self.spectrum(self.comparison.after)[1]])
 
-    def window_at(self, centre: int) -> slice:
-        """Return the samples of an excerpt around a sample, within its segment."""
-        spans = spans_of(self.lengths)
-        first, last = spans[np.searchsorted(spans[:, 1], centre, "right")]
+    def window_at(self, centre: int, spans: Array | None = None) -> slice:
+        """Return the samples of an excerpt around a sample, within its segment or its span."""
+        spans = spans_of(self.lengths) if spans is None else spans
+        first, last = spans[min(int(np.searchsorted(spans[:, 1], centre, "right")), len(spans) - 1)]
         size = min(int(EXCERPT_SECONDS * self.sfreq), last - first)
         start = int(np.clip(centre - size // 2, first, last - size))
         return slice(start, start + size)
@@ -156,9 +155,8 @@ class Evidence:
         epochs, samples = np.divmod(samples, len(inst.times))
         return int(epochs[0]), inst.times[samples]
 
-    @cached_property
     def excerpt(self) -> tuple[int | None, Curves]:
-        """The seconds around a typical artifact, from the most changed channel to the least."""
+        """Return the seconds around a typical artifact, with the most changed channel first."""
         comparison, window = self.comparison, self.window_at(self._telling_sample())
         before, after = comparison.before[:, window], comparison.after[:, window]
         # Where nothing has changed, the largest activity shows what was missed.

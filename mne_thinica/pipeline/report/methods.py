@@ -10,16 +10,16 @@ import mne
 
 from ... import __version__
 from ...adapters.text import counted
-from ...artifacts.registry import ARTIFACTS, REMOVALS, component_labels, members, noun
+from ...artifacts.registry import ARTIFACTS, REMOVALS, component_labels, noun
 from ...core.data.checks import check_choice
 from ...ica.base import BaseICA
 from ...ica.imported import ImportedICA, as_estimator
-from ...ica.planning import removal_done
+from ...ica.planning import labels_of, removal_done
 from ...quality.record import Quality
 from ...quality.repair.running import UNREPAIRED
 from ...removal.filters import owned_by
 from .faults import WHOLE_CHANNEL, covered_seconds
-from .text import brief, kept, type_name
+from .text import brief, kept, sought, type_name
 
 Facts = Mapping[str, Any]
 
@@ -124,8 +124,7 @@ def fit_facts(ica: BaseICA, *, removal: str = "auto", reviewed: bool = False) ->
 
 def facts_of(ica: BaseICA, quality: Quality | None, removal: str, reviewed: bool) -> dict[str, Any]:
     """Do as :func:`fit_facts`, with a verification that need not be the estimator's own."""
-    labels = component_labels(ica.labels_)
-    kinds = {row.component: row.label for row in ica.findings_ if row.label} | labels
+    labels, kinds = component_labels(ica.labels_), labels_of(ica)
     removed = Counter(noun(kinds.get(i, "other").split("/")[0]) for i in sorted({*ica.exclude}))
     types = [type_name(kind) for kind in ica.info.get_channel_types(unique=True)]
     filters = owned_by(getattr(ica, "removal_", ()), ica.exclude)
@@ -136,7 +135,7 @@ def facts_of(ica: BaseICA, quality: Quality | None, removal: str, reviewed: bool
         "settings": _settings(ica),
         "types": _joined(sorted(types)),
         "highpass": float(ica.info["highpass"]),
-        "targets": _targets(ica),
+        "targets": _joined(sorted(map(noun, sought(ica)))),
         "iclabel": next(
             filter(None, (row.features.get("threshold") for row in ica.findings_)), None
         ),
@@ -176,14 +175,6 @@ def _settings(ica: BaseICA) -> str:
         for name, value in ica.get_params().items()
         if name not in ("targets", "n_components", "rng", "random_state")
         and brief(value) != brief(defaults[name].default)
-    )
-
-
-def _targets(ica: BaseICA) -> str:
-    """Name what was looked for, be it by the fit or by a detector afterwards."""
-    labels = sorted((label for label in ica.labels_ if "/" not in label), key=noun)
-    return _joined(
-        noun(label) for label in labels if label in ARTIFACTS or not {*labels} & {*members(label)}
     )
 
 

@@ -89,14 +89,10 @@ def summary(rows: list[Row]) -> str:
     return f"Removed {_named(removed)}." if removed else "Nothing was removed."
 
 
-def not_found(ica: BaseICA) -> list[str]:
-    """List what was sought in vain."""
-    absent = [label for label, indices in ica.labels_.items() if not indices and "/" not in label]
-    return [
-        noun(label)
-        for label in absent
-        if label in ARTIFACTS or not ica.labels_.keys() & members(label)
-    ]
+def sought(ica: BaseICA) -> list[str]:
+    """List the labels that were looked for, by the fit or afterwards. A group yields to members."""
+    labels = [label for label in ica.labels_ if "/" not in label]
+    return [label for label in labels if label in ARTIFACTS or not {*labels} & {*members(label)}]
 
 
 def kept(ica: BaseICA, quality: Quality) -> list[str]:
@@ -124,10 +120,13 @@ def cautions(
             f"The fit did not converge in {counted(ica.n_iter_, 'iteration')}, so components may "
             "be mixtures. Raise max_iter, or ask for fewer components."
         )
-    if evidence:
-        found += _about_the_data(evidence)
-    else:
+    if not evidence:
         found.append("The cleaning could not be measured: all the data are bad or not finite.")
+    elif _is_unchanged(evidence):
+        found.append(
+            "The cleaned data still hold the excluded components, so they are not this ICA's "
+            "result. The verification is of the ICA; the charts are of the data as given."
+        )
     removed = [row for row in rows if row.is_removed]
     if doubtful := [row for row in removed if row.score is not None and row.score < THRESHOLD]:
         found.append(f"Removed, though no detector sees an artifact there: {_names(doubtful)}.")
@@ -136,15 +135,11 @@ def cautions(
     return found
 
 
-def _about_the_data(evidence: Evidence) -> Iterator[str]:
+def _is_unchanged(evidence: Evidence) -> bool:
     comparison, exclude = evidence.comparison, list(evidence.ica.exclude)
     before = evidence.sources[exclude].var(axis=1)
     after = (evidence.ica.filters_[exclude].astype(np.float32) @ comparison.after).var(axis=1)
-    if before.any() and (after >= _UNCHANGED * before).all():
-        yield (
-            "The cleaned data still hold the excluded components, so they are not this ICA's "
-            "result. The verification is of the ICA; the charts are of the data as given."
-        )
+    return bool(before.any() and (after >= _UNCHANGED * before).all())
 
 
 def remarks(ica: BaseICA, rows: list[Row], removal: str | None) -> Iterator[str]:
@@ -198,15 +193,19 @@ def _names(rows: list[Row]) -> str:
     return listed(row.name for row in rows)
 
 
+def segment_seconds(inst: Instance) -> float:
+    """Return the length of a Raw, or of one epoch."""
+    return float((inst.n_times if is_raw(inst) else len(inst.times)) / inst.info["sfreq"])
+
+
 def describe_recording(inst: Instance, ica: BaseICA) -> str:
     """Give the fitted channels, the rate and the length in one line."""
-    counts, sfreq = Counter(ica.info.get_channel_types()), inst.info["sfreq"]
+    counts, seconds = Counter(ica.info.get_channel_types()), segment_seconds(inst)
     channels = " + ".join(f"{count} {type_name(kind)}" for kind, count in counts.items())
-    seconds = (inst.n_times if is_raw(inst) else len(inst.times)) / sfreq
     length = f"{seconds:.3g} s" if seconds < 600 else f"{seconds / 60:,.0f} min"
     if not is_raw(inst):
         length = f"{counted(len(settled(inst).events), 'epoch')} of {length}"
-    return f"{channels} channels · {sfreq:.5g} Hz · {length}"
+    return f"{channels} channels · {inst.info['sfreq']:.5g} Hz · {length}"
 
 
 def details(inst: Instance, ica: BaseICA, removal: str) -> dict[str, dict[str, str]]:
