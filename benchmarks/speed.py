@@ -128,6 +128,10 @@ def calls(raw, folder):
         '`targets="eog"`': (partial(ThinICA(targets="eog").fit, raw), None),
         "`clean`": (partial(clean, raw), None),
         "`apply`": both("apply", scratch),
+        "`apply`, by bands": (
+            partial(clean(raw)[1].apply, scratch),
+            partial(theirs.apply, scratch),
+        ),
         "`apply`, Epochs": both("apply", epochs.copy()),
         "`apply`, Evoked": both("apply", evoked),
         "`apply`, wavelet": (partial(ours.apply, scratch, removal="wavelet"), None),

@@ -38,9 +38,9 @@ _WORDS = {
     "other_maps": "{:.0%} of the wave in further maps",
     "likeness": "events whose maps agree at r = {:.2f}",
     "agreeing": "{:.0%} of the large waves belong to it",
-    "event_odds": "log odds of {:+.1f} that a usual event is a glance",
+    "event_odds": "a usual step is a glance with a probability of {chance:.0%}",
     "eye_fit": "the eyes explain {:.0%} of the map",
-    "eye_odds": "log odds of {:+.1f} for the eyes against the brain",
+    "eye_odds": "a map that is the eyes' with a probability of {chance:.0%}",
     "eye_distance": "the nearest electrode is {:.0f}° from the eyes",
     "vertical": "{:.0%} vertical",
     "near_eyes": "{:.0%} of the field near the eyes",
@@ -105,6 +105,7 @@ def _verdict(odds: float, evidence: dict[str, float], features: Mapping[str, flo
     """Give as the reason the features that speak most for the answer."""
     telling = sorted(evidence, key=evidence.__getitem__, reverse=bool(odds >= 0))
     reason = ", ".join(
-        _WORDS[name].format(features[name]) for name in telling[: _SHOWN if odds >= 0 else 2]
+        _WORDS[name].format(features[name], chance=expit(features[name]))
+        for name in telling[: _SHOWN if odds >= 0 else 2]
     )
     return Verdict(float(expit(odds)), reason, {name: float(features[name]) for name in evidence})
