@@ -49,7 +49,7 @@ class Screening:
     at_times : dict of str
         The same for the channels that are faulty for much of the time, and sound for the rest.
     is_unused : array of bool
-        The channels that no filter may use: the bad ones that are more than steadily noisy, and
+        The channels that no filter may use: the bad ones that are more than a little noisy, and
         those that are often faulty.
     is_gross : array of bool
         The windows that hold a large artifact on most channels.
@@ -152,9 +152,7 @@ def screen(recording: Recording) -> Screening:
             bad[channel] = reason if kind > faults.NOISY else bad.get(channel, reason)
         elif kind != faults.MARKED and channel not in bad:
             at_times[channel] = f"{reason} {share:.0%} of the time"
-    # A filter learns steady noise and weighs it, and a noisy Fp1 still sees the blinks best.
-    useless = [channel for channel, reason in bad.items() if reason != faults.KINDS[faults.NOISY]]
-    is_unused = (shares > _UNUSED_SHARE) | np.isin(range(len(shares)), useless)
+    is_unused = (shares > _UNUSED_SHARE) | _is_useless(windows, bad, groups)
     while windows.faults[:, ~is_unused].any(axis=1).mean() > _MOST_LOST:
         is_unused[(shares * ~is_unused).argmax()] = True
     if (~is_unused).sum() < min(2, len(is_unused)):
@@ -164,6 +162,21 @@ def screen(recording: Recording) -> Screening:
         )
     gross = _gross(segments, windows, ~is_unused)
     return Screening(recording, windows, bad, at_times, is_unused, *gross)
+
+
+def _is_useless(windows: Windows, bad: dict[int, str], groups: list[Array]) -> Array:
+    """Tell which channels are bad, and more than a little noisy.
+
+    A filter learns steady noise and weighs it, and a noisy Fp1 still sees the blinks best.
+    """
+    usual = np.median(some_of(windows.ranges), axis=0)
+    is_bad = np.isin(range(len(usual)), list(bad))
+    is_noisy = np.array([bad.get(one) == faults.KINDS[faults.NOISY] for one in range(len(usual))])
+    is_mild = np.zeros_like(is_bad)
+    for group in groups:
+        if len(sound := group[~is_bad[group]]):
+            is_mild[group] = usual[group] < 3 * np.median(usual[sound])
+    return is_bad & ~(is_noisy & is_mild)
 
 
 def is_high_passed(windows: Windows) -> bool:

@@ -245,7 +245,8 @@ def test_stability_tells_sources_from_noise(cls):
     stability = ica.estimate_stability(raw, 4)
     order = np.argsort(-ica.scores_)
     assert stability[order[:3]].min() > 0.95
-    assert stability[order[3:]].max() < 0.7
+    # A sub-band component is sought among all 20 of a refit, so chance matches it better.
+    assert stability[order[3:]].max() < (0.8 if cls.METHOD == "subbandica" else 0.7)
     np.testing.assert_array_equal(stability, ica.estimate_stability(raw, 4))
 
 

@@ -86,7 +86,7 @@ def test_blinks_go_after_an_amplifiers_high_pass(name, order):
     raw = real.read(name).filter(1, None, method="iir", iir_params=design, phase="forward")
     cleaned, ica = clean(raw)
     assert ica.labels_["blink"]
-    assert abs(real.blink_left(raw, cleaned)) <= 0.2
+    assert measures.blink_left(raw, cleaned, real.blink_peaks(raw)[1])[1] <= 0.2
 
 
 @pytest.mark.parametrize("frequency", [1.5, 2, 3])
