@@ -70,7 +70,8 @@ class Candidate:
     def votes(self) -> Array:
         """Their signed weights: an event counts for less if it is huge, or has an unusual map."""
         sizes = abs(self.heights) / np.median(abs(self.heights))
-        likeness = self.peaks.features["relative_likeness"][self.is_event].clip(QUARTER, 1)
+        likeness = self.peaks.features["relative_likeness"][self.is_event] / (1 - QUARTER)
+        likeness = likeness.clip(QUARTER, 1)  # noise alone makes a true event this much less alike
         return np.sign(self.heights) * np.minimum(sizes, 2 / sizes) * likeness**_STRICTNESS
 
 
