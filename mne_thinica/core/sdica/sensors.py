@@ -19,7 +19,6 @@ from .wide import WideBands
 
 _LEAST_RANK = 8
 _LEAST_VALUES = 4  # for each sensor, in all bands together
-_RIDGE = 1e-6
 _MOST_SOURCES = 80
 _SOURCE_SHARE = 0.9  # of the rank
 _PILOT_STEPS = 15
@@ -51,8 +50,6 @@ def fit_with_noise(
     sensors = _spanning(maps)  # with less than full rank, the others repeat what these hold
     spectra = bands.spectra.turned(sensors)
     covariances = spectra.parts[0] / spectra.levels[:, np.newaxis, np.newaxis]
-    # Rounding must not make a band with few values indefinite.
-    covariances = covariances * (1 + _RIDGE * np.eye(data.rank))
     filters, start = _factors(np.tensordot(bands.weights, covariances, 1))
     excess = spectra.turned(filters).separated(bands.weights, _PILOT_STEPS).excess()
     if excess < _CHANCE + _SCATTER / data.rank:
