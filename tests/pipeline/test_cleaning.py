@@ -99,9 +99,14 @@ def test_bursts_of_delta_over_the_eyes_are_no_eye_movements(simulation, frequenc
 
 
 @pytest.mark.usefixtures("data_folder")
+@pytest.mark.filterwarnings("ignore::mne_thinica.CleaningWarning")
 @pytest.mark.parametrize("name", real.CLINICAL)
 def test_real_eeg_without_blinks_is_left_alone(name):
-    assert clean(real.read(name).drop_channels("ECG ECG"))[1].exclude == []
+    raw = real.read(name).drop_channels("ECG ECG")
+    cleaned, ica = clean(raw)
+    assert ica.exclude == [] and np.array_equal(cleaned.get_data(), raw.get_data())
+    # Subject00_1 has three waves of 50 µV at Fp1 and Fp2, which may be the eyes' and may be named.
+    assert {one.code for one in ica.quality_.concerns} <= {"kept"}
 
 
 @pytest.mark.usefixtures("data_folder")
